@@ -12,7 +12,7 @@ import subprocess
 import sys
 import time
 
-from envsolve.launch.interpreter import find
+from envsolve.environments.interpreter import find
 
 LIMIT = 1.5
 BARE = """

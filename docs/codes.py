@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from envsolve.rules.pages import pages
+from envsolve.report.code_pages import pages
 
 INTRODUCTION = """\
 # Finding codes

@@ -9,15 +9,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Literal, cast
 
-from envsolve.flows.launchers import launched, launcher_words
-from envsolve.flows.proving import Solving
-from envsolve.flows.setting import STDIN, Options, Path, Setting, many
+from envsolve.commands.context import STDIN, Options, Path, RunContext, many
+from envsolve.commands.launchers import launched, launcher_words
+from envsolve.commands.proving import Solving
 from envsolve.machines.request import split
 from envsolve.model.errors import InputError
 from envsolve.model.findings import Finding
 from envsolve.model.machine import Machine
 from envsolve.report.results import Audit, Fix, Verification
-from envsolve.rules.assessment import Assessor
+from envsolve.resolve.assessment import Assessor
 
 __all__ = [
     "Audit",
@@ -56,7 +56,7 @@ def audit(
     **options: Unpack[SolverOptions],
 ) -> Audit:
     """Judge files, directories (by default the current one) or an installed environment."""
-    from envsolve.flows import auditing
+    from envsolve.commands import audit as auditing
 
     _choice("fail_on", fail_on, "error", "warning")
     files = many(paths) or (() if env else (".",))
@@ -79,14 +79,15 @@ def fix(
     **options: Unpack[SolverOptions],
 ) -> Fix:
     """Find the smallest change that makes a spec work. Nothing is written without `write`, `output` or `lock`."""
-    from envsolve.flows import fixing, repairing
+    from envsolve.commands import fix as fixing
+    from envsolve.commands import repairing
 
     _choice("strategy", strategy, "minimal", "latest")
     if write and output:
         raise InputError("pass `write` or `output`, not both")
     setting, solving = _prepared(many(path), options)
     demands = repairing.Demands(offline, verify, bool(require_proof or lock), setting.launcher)
-    request = fixing.Request(
+    request = fixing.FixRequest(
         write, os.fspath(output), os.fspath(lock), split(*many(keep)), strategy == "latest", demands
     )
     return fixing.fix(setting, os.fspath(path), request, solving)
@@ -102,10 +103,10 @@ def verify(
     **options: Unpack[SolverOptions],
 ) -> Verification:
     """Launch kernels in an environment (by default the active one), in child processes."""
-    from envsolve.flows import verifying
+    from envsolve.commands import verify as verifying
 
     setting, solving = _prepared(many(spec), options)
-    request = verifying.Request(os.fspath(env), create, full, launcher=setting.launcher)
+    request = verifying.VerifyRequest(os.fspath(env), create, full, launcher=setting.launcher)
     request = request if timeout is None else replace(request, timeout=timeout)
     return verifying.verify(setting, os.fspath(spec), request, solving)
 
@@ -122,7 +123,7 @@ def explain(
     log: Path = "", *, text: str = "", spec: Path | Sequence[Path] = (), env: Path = "", **options: Unpack[Options]
 ) -> Audit:
     """Name the cause of a log, given as a path or as `text`. With no findings, it was not recognised."""
-    from envsolve.flows import explaining
+    from envsolve.commands import explain as explaining
 
     path, specs = os.fspath(log), many(spec)
     if path and text:
@@ -140,17 +141,17 @@ def explain(
         raise InputError(f"cannot be read: {error.strerror}", path) from None
 
 
-def _prepared(paths: Sequence[str], options: SolverOptions) -> tuple[Setting, Solving]:
+def _prepared(paths: Sequence[str], options: SolverOptions) -> tuple[RunContext, Solving]:
     solver, source = options.pop("solver", ""), many(options.pop("source", ()))
     solving = Solving.of(solver, source, os.fspath(options.pop("wheelhouse", "")), options.pop("as_of", ""))
     return _setting(paths, cast(Options, options)), solving
 
 
-def _setting(paths: Sequence[str], options: Options) -> Setting:
+def _setting(paths: Sequence[str], options: Options) -> RunContext:
     _choice("installer", options.get("installer"), "pip", "uv")
     if not isinstance(options.get("python_version", ""), str):
         raise InputError('python_version is a string, such as "3.10"')
-    return Setting.near(paths, options)
+    return RunContext.near(paths, options)
 
 
 def _choice(name: str, value: object, *choices: str) -> None:

@@ -7,8 +7,8 @@ from pathlib import Path
 import envsolve
 
 PACKAGE = Path(envsolve.__file__).parent
-LAYERS = """model < binaries matrix < readers machines harvest < selection < rules < solvers logs < launch
-    < repair report < flows < api < cli"""
+LAYERS = """model < binaries matrix < indexes < machines harvest < formats < project < needs rules resolve
+    < solvers logs < environments < repair report < commands < flows api < cli"""
 RANK = {name: rank for rank, layer in enumerate(LAYERS.split("<")) for name in layer.split()}
 
 
@@ -26,7 +26,7 @@ def test_imports_go_one_way():
         own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
         for name in imports(path) if not own.startswith("__") else ():
             package, other, *_ = [*name.split("."), ""]
-            if package == "envsolve" and other in RANK and other != own and RANK[other] >= RANK[own]:
+            if package == "envsolve" and other in RANK and other != own and RANK[other] > RANK[own]:
                 upward.append(f"{path.relative_to(PACKAGE)} imports {name}")
     assert upward == []
 

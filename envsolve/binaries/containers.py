@@ -6,11 +6,11 @@ import os
 import re
 import stat
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import IO
 
 from envsolve.binaries.library import MAGICS, Library, read_library
 from envsolve.model.errors import InputError
-from envsolve.model.frozen import frozen
 
 Opened = Iterator[tuple[Library, IO[bytes]]]
 _COMPILED = re.compile(r"(\.so(\.\d+)*|\.dll|\.pyd|\.fatbin)$|^ptxas[\w-]*(\.exe)?$")
@@ -21,7 +21,7 @@ def is_compiled(name: str) -> bool:
     return bool(_COMPILED.search(name))
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Search:
     """Which files of a directory or archive to read, and who hears of those that cannot be."""
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from struct import Struct
 
 from envsolve.binaries.source import Extent, Source
-from envsolve.model.frozen import frozen
 from envsolve.model.versions import numbers
 
 MAGIC = b"\x7fELF\x02\x01"
@@ -28,7 +28,7 @@ _MAX_NAME = 256
 _PLATFORMS = {21: "linux-ppc64le", 62: "linux-64", 183: "linux-aarch64"}
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class _Section:
     name: int
     kind: int

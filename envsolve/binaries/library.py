@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 import re
+from dataclasses import dataclass
 from typing import IO
 
 from envsolve.binaries import elf, fatbin, pe
 from envsolve.binaries.source import Extent, Source
-from envsolve.model.frozen import frozen
 from envsolve.model.kernels import Group
 
 MAGICS = (elf.MAGIC, pe.MAGIC, fatbin.MAGIC)
@@ -19,7 +19,7 @@ _CUDA_SONAME = re.compile(
 _RELEASE = re.compile(rb"Cuda compilation tools, release (\d{1,3}\.\d{1,3})")
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Library:
     path: str
     """Inside its archive or directory, with forward slashes; as given for a file on its own."""

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from dataclasses import dataclass
 from struct import Struct
 from typing import IO, Any
 
 from envsolve.model.errors import InputError
-from envsolve.model.frozen import frozen
 
 _MAX_READ = 64 * 2**20
 _CHUNK = 2**20
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Extent:
     """A run of bytes in a file."""
 

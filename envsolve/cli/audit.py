@@ -15,9 +15,9 @@ from __future__ import annotations
 import argparse
 
 from envsolve.cli import options, output
-from envsolve.flows import auditing
-from envsolve.flows.setting import Setting
-from envsolve.rules.assessment import Assessor
+from envsolve.commands import audit
+from envsolve.commands.context import RunContext
+from envsolve.resolve.assessment import Assessor
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -36,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     paths = args.paths or ([] if args.env else ["."])
-    setting = Setting.near(paths, options.options(args))
+    setting = RunContext.near(paths, options.options(args))
     assess = options.solving(args).assess if args.solve and not args.offline else Assessor.assess
-    result = auditing.audit(setting, paths, args.env, args.fail_on, assess)
+    result = audit.audit(setting, paths, args.env, args.fail_on, assess)
     return output.conclude(result, args, setting.config.allow_undecided)

@@ -20,9 +20,9 @@ import sys
 from envsolve import api
 from envsolve.cli import options, output
 from envsolve.model.errors import InputError
+from envsolve.report import code_pages
 from envsolve.report.results import SCHEMA
 from envsolve.report.style import Style
-from envsolve.rules import pages
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -39,14 +39,14 @@ def run(args: argparse.Namespace) -> int:
     if not args.subject and sys.stdin.isatty():
         raise InputError("name a log or a finding code, or pipe a log in")
     if re.fullmatch(r"[A-Za-z]+([-_][A-Za-z]+)+", subject) and not os.path.isfile(subject):
-        return _page(pages.known(subject), args)
+        return _page(code_pages.known(subject), args)
     result = api.explain(subject, spec=[*args.specs, *args.spec], env=args.env, **options.options(args))
     output.show(result, args)
     return output.STATUS[result.verdict]
 
 
 def _page(code: str, args: argparse.Namespace) -> int:
-    text = pages.pages()[code]
+    text = code_pages.pages()[code]
     if args.format == "json":
         print(json.dumps({"schema": SCHEMA, "verdict": "pass", "findings": [], "code": code, "text": text}, indent=2))
     else:

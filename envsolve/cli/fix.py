@@ -14,9 +14,9 @@ from __future__ import annotations
 import argparse
 
 from envsolve.cli import options, output
-from envsolve.flows import fixing
-from envsolve.flows.repairing import Demands
-from envsolve.flows.setting import Setting
+from envsolve.commands import fix
+from envsolve.commands.context import RunContext
+from envsolve.commands.repairing import Demands
 from envsolve.machines.request import split
 
 _STATUS = {"fixed": 0, "unchanged": 0, "impossible": 1, "undecided": 3}
@@ -45,10 +45,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    setting = Setting.near([args.path], options.options(args))
+    setting = RunContext.near([args.path], options.options(args))
     demands = Demands(args.offline, args.verify, args.require_proof or bool(args.lock), setting.launcher)
-    request = fixing.Request(args.write, args.output, args.lock, split(*args.keep), args.strategy == "latest", demands)
-    result = fixing.fix(setting, args.path, request, options.solving(args))
+    request = fix.FixRequest(args.write, args.output, args.lock, split(*args.keep), args.strategy == "latest", demands)
+    result = fix.fix(setting, args.path, request, options.solving(args))
     output.show(result, args)
     allowed = result.status == "undecided" and (args.allow_undecided or setting.config.allow_undecided)
     return 0 if allowed else _STATUS[result.status]

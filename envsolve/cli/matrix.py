@@ -19,8 +19,8 @@ import sys
 from envsolve.cli import output, target
 from envsolve.cli.options import target_options
 from envsolve.cli.progress import progress
-from envsolve.flows import querying
-from envsolve.flows.setting import Setting
+from envsolve.commands import matrix
+from envsolve.commands.context import RunContext
 from envsolve.model.errors import InputError
 from envsolve.report.style import count, plain
 
@@ -38,29 +38,29 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    setting = Setting({**target_options(args), "matrix": args.matrix})
+    setting = RunContext({**target_options(args), "matrix": args.matrix})
     if args.html is not None:
         return _draw(setting, args)
     if not args.names:
         if args.gpu or args.driver or args.machine:
             raise InputError("name a package to list its builds for that target, as in `envsolve matrix torch`")
-        output.show(querying.summary(), args)
+        output.show(matrix.summary(), args)
         return 0
     if len(args.names) > 1:
         raise InputError("one package is listed at a time; only --html takes several")
     if (args.limit or 0) < 0:
         raise InputError("--limit cannot be negative")
     on_screen = args.format == "text" and sys.stdout.isatty()
-    result = querying.query(setting, args.names[0], _SCREENFUL * on_screen if args.limit is None else args.limit)
+    result = matrix.query(setting, args.names[0], _SCREENFUL * on_screen if args.limit is None else args.limit)
     output.show(result, args)
     return 0 if result.rows else 1
 
 
-def _draw(setting: Setting, args: argparse.Namespace) -> int:
+def _draw(setting: RunContext, args: argparse.Namespace) -> int:
     from envsolve.matrix import builds
     from envsolve.report import heat_map
 
-    rows = querying.grid(setting, args.names, progress(args))
+    rows = matrix.grid(setting, args.names, progress(args))
     if not rows:
         raise InputError(f"the matrix has no GPU build of {', '.join(args.names) or 'anything'} for this target")
     page = heat_map.render(rows, builds.updated())

@@ -7,10 +7,10 @@ import os
 from typing import TYPE_CHECKING
 
 from envsolve.cli import target
-from envsolve.flows.setting import Options
+from envsolve.commands.context import Options
 
 if TYPE_CHECKING:
-    from envsolve.flows.proving import Solving
+    from envsolve.commands.proving import Solving
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -69,6 +69,6 @@ def add_solver_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentG
 
 def solving(args: argparse.Namespace) -> Solving:
     from envsolve.cli.progress import progress
-    from envsolve.flows.proving import Solving
+    from envsolve.commands.proving import Solving
 
     return Solving.of(args.solver or "", args.source, args.wheelhouse, args.as_of, progress(args))

@@ -17,7 +17,7 @@ import json
 import os
 import sys
 
-from envsolve.flows.launchers import launched, launcher_words
+from envsolve.commands.launchers import launched, launcher_words
 from envsolve.machines import host
 from envsolve.machines.machine_file import to_json
 from envsolve.machines.probe import probe

@@ -14,9 +14,9 @@ from __future__ import annotations
 import argparse
 
 from envsolve.cli import options, output
-from envsolve.flows import verifying
-from envsolve.flows.setting import Setting
-from envsolve.launch.runner import TIMEOUT
+from envsolve.commands import verify
+from envsolve.commands.context import RunContext
+from envsolve.environments.runner import TIMEOUT
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,8 +33,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    setting = Setting.near([args.spec or "."], options.options(args))
-    request = verifying.Request(args.env, args.create, args.full, args.timeout, setting.launcher)
-    result = verifying.verify(setting, args.spec, request, options.solving(args))
+    setting = RunContext.near([args.spec or "."], options.options(args))
+    request = verify.VerifyRequest(args.env, args.create, args.full, args.timeout, setting.launcher)
+    result = verify.verify(setting, args.spec, request, options.solving(args))
     output.show(result, args)
     return 0 if result.verdict == "undecided" and args.allow_undecided else output.STATUS[result.verdict]

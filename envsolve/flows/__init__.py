@@ -1,1 +1,1 @@
-"""What each public verb does, from its options to its result."""
+"""Kept because the manual of release 0.1 names `envsolve.flows.querying.cells`."""

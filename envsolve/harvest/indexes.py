@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from dataclasses import dataclass
 from urllib.parse import urlsplit, urlunsplit
 
 import pypi_simple
@@ -12,7 +13,6 @@ from packaging.version import InvalidVersion, Version
 from envsolve.harvest.releases import Release
 from envsolve.harvest.web import TIMEOUT, FetchError, Web
 from envsolve.model.build import Build
-from envsolve.model.frozen import frozen
 from envsolve.model.versions import numbers
 
 _LEGACY_GLIBC = {"1": "2.5", "2010": "2.12", "2014": "2.17"}
@@ -20,7 +20,7 @@ _MACHINES = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}
 _VARIANT = re.compile(r"cu\d+|cpu")
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class _File:
     link: pypi_simple.DistributionPackage
     pythons: tuple[str, ...] = ()

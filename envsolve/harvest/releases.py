@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
+from dataclasses import dataclass
 
 from envsolve.model.build import Build
-from envsolve.model.frozen import frozen
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Release:
     """A build as listed, and the one file that stands for all its Pythons."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from multiprocessing.pool import ThreadPool
 from typing import Any
@@ -21,7 +21,6 @@ from envsolve.harvest.store import Journal
 from envsolve.harvest.web import FetchError, Web, retrying
 from envsolve.matrix.rows import identity
 from envsolve.model.build import Build
-from envsolve.model.frozen import frozen
 from envsolve.model.machine import PLATFORMS
 from envsolve.model.network import Network
 from envsolve.model.text import redact
@@ -30,7 +29,7 @@ from envsolve.model.versions import numbers
 _NOTE_READERS, _SCANNERS = 6, 2
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Plan:
     """Where to look, how deep, and where to write."""
 

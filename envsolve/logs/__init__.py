@@ -1,6 +1,6 @@
 """Name the cause of an error log. The knowledge lies in `data/signatures/`."""
 
 from envsolve.logs.narrowing import narrow
-from envsolve.logs.reading import Reading, diagnose, read_log
+from envsolve.logs.reading import ParsedLog, diagnose, read_log
 
-__all__ = ["Reading", "diagnose", "narrow", "read_log"]
+__all__ = ["ParsedLog", "diagnose", "narrow", "read_log"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import codecs
 import io
 from collections.abc import Iterator, Mapping
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from typing import BinaryIO
 
 from envsolve.logs.clues import gather, named_gpus
@@ -16,7 +16,6 @@ from envsolve.logs.sightings import Sighting, hits, sightings
 from envsolve.logs.signatures import catalogue
 from envsolve.model.errors import InputError
 from envsolve.model.findings import Evidence, Finding, Severity
-from envsolve.model.frozen import frozen
 from envsolve.model.spec import Spec
 from envsolve.model.text import Span
 
@@ -25,8 +24,8 @@ _MOST = 4
 """How many separate troubles are reported."""
 
 
-@frozen
-class Reading:
+@dataclass(frozen=True, slots=True)
+class ParsedLog:
     findings: tuple[Finding, ...] = ()
     """The likeliest cause, the other candidates for that message (they share its span), then any other trouble."""
     lines: Mapping[int, str] = field(default_factory=dict)
@@ -42,7 +41,7 @@ def diagnose(text: str) -> tuple[Finding, ...]:
     return _read(Page(excerpt.pieces), excerpt, _UNNAMED)[0].findings
 
 
-def read_log(stream: BinaryIO, name: str) -> Reading:
+def read_log(stream: BinaryIO, name: str) -> ParsedLog:
     """Name the causes of a log of any size, and say what it reveals of the environment and the machine."""
     from envsolve.logs import revealed
 
@@ -65,7 +64,7 @@ def _excerpt(stream: BinaryIO, name: str) -> Excerpt:
         raise InputError(f"cannot be read: {error.strerror or error}", name) from None
 
 
-def _read(page: Page, excerpt: Excerpt, name: str) -> tuple[Reading, dict[str, str]]:
+def _read(page: Page, excerpt: Excerpt, name: str) -> tuple[ParsedLog, dict[str, str]]:
     found = hits(page)
     gpus = named_gpus(page)
     clues = gather(page, (hit.match for hit in found), gpus)
@@ -82,7 +81,7 @@ def _read(page: Page, excerpt: Excerpt, name: str) -> tuple[Reading, dict[str, s
     # A thread may name GPUs that work, too; the one that failed is that whose capability the log prints.
     failed = [clues["gpu"]] if "gpu" in clues else [f"sm_{clues['sm']}"] if "sm" in clues else []
     names = tuple(failed or (gpu.name for gpu in gpus))
-    return Reading(tuple(findings), lines, None, names, clues.get("driver", "")), clues
+    return ParsedLog(tuple(findings), lines, None, names, clues.get("driver", "")), clues
 
 
 def _separate(ranked: list[Sighting]) -> list[Sighting]:

@@ -7,15 +7,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+from envsolve.formats.context import Context
+from envsolve.formats.listing import read as listing
+from envsolve.formats.present import resolved_steps
 from envsolve.logs.page import Page
 from envsolve.matrix.packages import kind
 from envsolve.model.errors import InputError
 from envsolve.model.spec import Mention, Pin, Spec, Variant
 from envsolve.model.text import Document
 from envsolve.model.versions import canonical
-from envsolve.readers import listing
-from envsolve.readers.context import Context
-from envsolve.readers.present import resolved_steps
 
 _VERSION = r"(?P<version>\d{1,4}\.\d{1,4}[\w.]{0,30}?(?:(?:\+|%2B)\w{1,20})?)"
 _NAMED = rf"(?<![\w.-])(?P<name>[A-Za-z][\w-]{{0,50}}?)-{_VERSION}"

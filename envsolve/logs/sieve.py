@@ -16,7 +16,6 @@ from typing import BinaryIO
 
 from envsolve.logs.templates import Template
 from envsolve.model.errors import InputError
-from envsolve.model.frozen import frozen
 
 _CHUNK = 2**20
 _BLOCK = 2**14
@@ -37,7 +36,7 @@ _COLOUR = re.compile(rb"\x1b\[[0-9;?]{0,24}[A-Za-z]")
 _ARCHIVES = (b"\x1f\x8b", b"PK\x03\x04", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"BZh9")
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Tally:
     """How often a template's longest fixed part occurs in the whole log, and in what was kept of it."""
 
@@ -46,7 +45,7 @@ class Tally:
     exact: bool
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Excerpt:
     pieces: list[tuple[int, bytes]]
     """Stretches of the log, each with the number of its first line."""

@@ -5,14 +5,13 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from envsolve.logs.facts import Facts
 from envsolve.logs.page import Page
 from envsolve.logs.signatures import RANKS, Signature, catalogue
 from envsolve.logs.templates import Match, Template
 from envsolve.matrix.tables import table
-from envsolve.model.frozen import frozen
 from envsolve.model.versions import numbers
 
 _NUMBER_ONLY = "cuda-error-number"
@@ -23,14 +22,14 @@ _WARNED = re.compile(r"Warning: |\bWARN(?:ING)?\b|(?:^|: )W(?:\d{4})? |\[W[:\] ]
 _IN_SOURCE = re.compile(r"""(?:raise [\w.]{1,60}\(\s?(?:\d{1,5} )?|\n\d{1,5} )f?["'][^"'\n]{0,80}$""")
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Hit:
     signature: Signature
     template: Template
     match: Match
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Sighting:
     """One meaning, at the first place that shows it."""
 

@@ -12,7 +12,6 @@ from typing import Any
 from envsolve.logs.templates import Template
 from envsolve.matrix.tables import DATA, table
 from envsolve.model.findings import Basis
-from envsolve.model.frozen import frozen
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -23,7 +22,7 @@ RANKS = ("cause", "error", "warning", "effect", "hint", "noise")
 """From a message that states the cause to one that harms nothing. An `error` printed as a warning is a `warning`."""
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Cause:
     code: str
     label: str
@@ -51,7 +50,7 @@ class Signature:
     cases: tuple[Signature, ...] = ()
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Clue:
     """Text that is no error but states facts: those that its templates name, and `sets`."""
 
@@ -59,7 +58,7 @@ class Clue:
     sets: Mapping[str, str]
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Catalogue:
     causes: Mapping[str, Cause]
     signatures: Mapping[str, Signature]

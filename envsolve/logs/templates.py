@@ -9,9 +9,8 @@ from __future__ import annotations
 import re
 import string
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
-
-from envsolve.model.frozen import frozen
 
 _PLACEHOLDER = re.compile(r"\{(\w+|\.\.\.)\}")
 _IN_WORD = r"[^\s'\"`,;()?]"
@@ -43,7 +42,7 @@ def letters(text: str) -> bytes:
     return text.encode("ascii", "ignore").lower().translate(None, _NOT_LETTERS)
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Match:
     start: int
     end: int

@@ -6,13 +6,12 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
-from envsolve.machines.request import Request
+from envsolve.machines.request import TargetRequest
 from envsolve.machines.text import read_text
 from envsolve.model.errors import InputError
-from envsolve.model.frozen import frozen
 
 VERSION = 1
 _MAX_BYTES = 4 * 2**20
@@ -32,12 +31,12 @@ _KEYS = (
 )
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Config:
     """Empty values were not set. Paths count from the file's directory there, and from the current one here."""
 
     path: str = ""
-    target: Request = field(default_factory=Request)
+    target: TargetRequest = field(default_factory=TargetRequest)
     ignore: tuple[str, ...] = ()
     fail_on: str = ""
     allow_undecided: bool = False
@@ -104,7 +103,7 @@ def _parse(path: str, text: str) -> dict[str, Any]:
         raise InputError(f"not valid TOML: {cause}", path, int(place[1]) if place else None) from None
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class _Table:
     """The settings as parsed, with the text that gives an error its line."""
 
@@ -116,7 +115,7 @@ class _Table:
     def config(self) -> Config:
         self._check_version()
         self._check_keys()
-        target = Request(
+        target = TargetRequest(
             gpus=self._strings("gpu"),
             drivers=self._strings("driver"),
             platform=self._string("platform"),

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from envsolve.machines import fleet, kubernetes, machine_file, nvml, probe_text, smi, smi_csv
-from envsolve.machines.fleet import Kind, Node, Stream
+from envsolve.machines.fleet import MachineKind, Node, Stream
 from envsolve.machines.machine_file import to_json
 from envsolve.machines.text import read_text
 from envsolve.model.errors import InputError
@@ -30,7 +30,7 @@ def read(path: str) -> tuple[Machine, ...]:
     return tuple(kind.machine for kind in kinds([path]))
 
 
-def kinds(paths: Iterable[str]) -> list[Kind]:
+def kinds(paths: Iterable[str]) -> list[MachineKind]:
     """The kinds of node in several files. Hosts without NVIDIA hardware are passed over, if there are others."""
     reader = machine_file.Reader()
     with _collector_paused():

@@ -27,7 +27,7 @@ class Node(NamedTuple):
     platform_stated: bool = True
 
 
-class Kind(NamedTuple):
+class MachineKind(NamedTuple):
     """Identical nodes as one machine."""
 
     machine: Machine
@@ -79,14 +79,14 @@ def models(gpus: Iterable[Gpu]) -> tuple[Gpu, ...]:
     return tuple(sorted(set(gpus), key=lambda gpu: (gpu.arch, gpu.name)))
 
 
-def group(nodes: Iterable[tuple[str, Node]]) -> list[Kind]:
+def group(nodes: Iterable[tuple[str, Node]]) -> list[MachineKind]:
     """Nodes, each with its file, as one machine a kind, in the order first met."""
-    kinds: dict[Kind, tuple[dict[str, None], dict[str, None]]] = {}
+    kinds: dict[MachineKind, tuple[dict[str, None], dict[str, None]]] = {}
     for path, node in nodes:
-        paths, names = kinds.setdefault(Kind(node.machine, node.platform_stated), ({}, {}))
+        paths, names = kinds.setdefault(MachineKind(node.machine, node.platform_stated), ({}, {}))
         paths[path] = names[node.name] = None
     return [
-        Kind(replace(machine, origin=_origin(list(paths)), nodes=tuple(filter(None, names))), platform_stated)
+        MachineKind(replace(machine, origin=_origin(list(paths)), nodes=tuple(filter(None, names))), platform_stated)
         for (machine, platform_stated), (paths, names) in kinds.items()
     ]
 

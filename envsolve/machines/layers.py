@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from envsolve.machines import config
-from envsolve.machines.request import Request, split
+from envsolve.machines.request import TargetRequest, split
 from envsolve.model.errors import InputError
-from envsolve.model.frozen import frozen
 
 _FLAGS = {
     "gpus": "--gpu",
@@ -24,19 +24,19 @@ _SWITCH = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false"
 PASTE = "the pasted report"
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Layer:
     """One place's say. A lower `rank` wins."""
 
     rank: int
-    request: Request
+    request: TargetRequest
     names: Mapping[str, str]
     """What a report calls the place, for each field of the request."""
     cuda: str = ""
     """A CUDA ceiling that stands in for a driver."""
 
 
-def layers(request: Request, directory: str, pasted: Request, environ: Mapping[str, str]) -> list[Layer]:
+def layers(request: TargetRequest, directory: str, pasted: TargetRequest, environ: Mapping[str, str]) -> list[Layer]:
     settings = config.load(directory)
     return [
         Layer(0, request, _FLAGS),
@@ -56,13 +56,13 @@ def blamed_on(place: str) -> Iterator[None]:
         raise (error if error.file else InputError(error.cause, place)) from None
 
 
-def _from_variables(environ: Mapping[str, str]) -> Request:
+def _from_variables(environ: Mapping[str, str]) -> TargetRequest:
     """Empty means unset, because that is what a Docker build argument without a value gives."""
     said = {field: environ.get(name, "").strip() for field, name in _VARIABLES.items()}
     switch = said["this_image"].lower()
     if switch and switch not in _SWITCH:
         raise InputError(f"must be 1 or 0, not {said['this_image']!r}", _VARIABLES["this_image"])
-    return Request(
+    return TargetRequest(
         split(said["gpus"]),
         split(said["drivers"]),
         said["platform"],
@@ -80,7 +80,7 @@ def _from_overrides(rank: int, environ: Mapping[str, str]) -> Layer:
         "gpus": "CONDA_OVERRIDE_CUDA_ARCH",
         "drivers": "CONDA_OVERRIDE_CUDA" if ceiling else "UV_CUDA_DRIVER_VERSION",
     }
-    return Layer(rank, Request(split(_override(environ, names["gpus"])), driver), names, ceiling)
+    return Layer(rank, TargetRequest(split(_override(environ, names["gpus"])), driver), names, ceiling)
 
 
 def _override(environ: Mapping[str, str], name: str) -> str:

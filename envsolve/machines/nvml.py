@@ -6,10 +6,10 @@ import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from envsolve.machines import host
-from envsolve.model.frozen import frozen
 from envsolve.model.versions import cuda_numbered
 
 _NO_PERMISSION, _DRIVER_NOT_LOADED, _LIBRARY_NOT_FOUND, _GPU_IS_LOST, _BLOCKED, _VERSION_MISMATCH = 4, 9, 12, 15, 17, 18
@@ -24,7 +24,7 @@ NO_HARDWARE = (_NO_DRIVER, _NO_CARD, _MAC)
 """What is said of a host with no NVIDIA GPU at all, as opposed to one whose GPU cannot be seen."""
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Device:
     name: str
     capability: tuple[int, int] | None = None
@@ -34,8 +34,8 @@ class Device:
     """Its MIG instances."""
 
 
-@frozen
-class Reading:
+@dataclass(frozen=True, slots=True)
+class NvmlReport:
     devices: tuple[Device, ...] = ()
     """In NVML's order, which is that of the PCI bus."""
     driver: str = ""
@@ -44,9 +44,9 @@ class Reading:
     absent: str = ""
 
 
-def read() -> Reading:
+def read() -> NvmlReport:
     if host.platform().startswith("osx"):
-        return Reading(absent=_MAC)
+        return NvmlReport(absent=_MAC)
     import pynvml
 
     _load_wsl_library()
@@ -76,7 +76,7 @@ class _Session:
     def __init__(self, nvml: Any) -> None:
         self._nvml = nvml
 
-    def reading(self) -> Reading:
+    def reading(self) -> NvmlReport:
         nvml = self._nvml
         driver = _text(nvml.nvmlSystemGetDriverVersion())
         ceiling = self._ask(nvml.nvmlSystemGetCudaDriverVersion_v2) or self._ask(nvml.nvmlSystemGetCudaDriverVersion)
@@ -90,7 +90,7 @@ class _Session:
                     fault = fault or _unreachable(index, error)
         absent = "" if devices or fault else f"driver {driver} is loaded, but it shows no GPU to this process"
         cuda = cuda_numbered(ceiling) if ceiling else ""
-        return Reading(tuple(devices), driver, cuda, fault, absent)
+        return NvmlReport(tuple(devices), driver, cuda, fault, absent)
 
     def _device(self, handle: object) -> Device:
         nvml = self._nvml
@@ -129,26 +129,26 @@ def _unreachable(index: int, error: Any) -> str:
     return f"the driver cannot reach GPU {index}: {error}"
 
 
-def _why_not(error: Any) -> Reading:
+def _why_not(error: Any) -> NvmlReport:
     module = _module_version()
     if error.value == _LIBRARY_NOT_FOUND:
-        return Reading(absent=_no_library(module))
+        return NvmlReport(absent=_no_library(module))
     if error.value == _DRIVER_NOT_LOADED and not _card_present():
-        return Reading(absent=_NO_CARD)
+        return NvmlReport(absent=_NO_CARD)
     if error.value == _DRIVER_NOT_LOADED:
-        return Reading(
+        return NvmlReport(
             fault="the NVIDIA kernel module is not loaded; run `sudo modprobe nvidia`, "
             "or reinstall the driver if the kernel was updated"
         )
     if error.value == _VERSION_MISMATCH:
         library = re.search(r"libnvidia-ml\.so\.(\d+\.[\d.]+)", host.text_of(host.at("proc/self/maps"), 2**22))
-        return Reading(
+        return NvmlReport(
             fault=f"the NVIDIA kernel module{f' ({module})' if module else ''} and the driver's libraries"
             f"{f' ({library[1]})' if library else ''} are different versions, as after an upgrade; reboot"
         )
     if error.value in (_NO_PERMISSION, _BLOCKED):
-        return Reading(fault="this process may not use the GPU; check its access to the NVIDIA device files")
-    return Reading(fault=f"the NVIDIA driver does not answer: {error}")
+        return NvmlReport(fault="this process may not use the GPU; check its access to the NVIDIA device files")
+    return NvmlReport(fault=f"the NVIDIA driver does not answer: {error}")
 
 
 def _no_library(module: str) -> str:

@@ -44,7 +44,7 @@ def _gpu(device: nvml.Device) -> Gpu:
     return replace(known, uuid=device.uuid, memory_mib=device.memory_mib)
 
 
-def _driver(reading: nvml.Reading, found: tuple[Gpu, ...]) -> Driver | None:
+def _driver(reading: nvml.NvmlReport, found: tuple[Gpu, ...]) -> Driver | None:
     if not reading.driver:
         return None
     windows = host.platform().startswith("win") or host.under_wsl()

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
+from dataclasses import dataclass
 
 from envsolve.model.errors import InputError
-from envsolve.model.frozen import frozen
 from envsolve.model.machine import PLATFORMS
 
 WSL = "wsl2"
@@ -19,8 +19,8 @@ _SPELLINGS = {
 }
 
 
-@frozen
-class Request:
+@dataclass(frozen=True, slots=True)
+class TargetRequest:
     """What one source (flags, variables, a configuration file) says of the target. Empty means unsaid."""
 
     gpus: tuple[str, ...] = ()

@@ -5,24 +5,23 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from envsolve.machines import drivers, host
 from envsolve.machines.layers import PASTE, Layer, blamed_on, layers
-from envsolve.machines.request import WSL, Request, platform_name, python_version
+from envsolve.machines.request import WSL, TargetRequest, platform_name, python_version
 from envsolve.matrix import gpus
 from envsolve.model.errors import InputError
-from envsolve.model.frozen import frozen
 from envsolve.model.machine import Driver, Machine
 from envsolve.model.versions import minor
 
-__all__ = ["Request", "resolve"]
+__all__ = ["TargetRequest", "resolve"]
 
 _UNRANKED = 99
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class _Draft:
     """A machine as its own source gives it, before other places have had their say."""
 
@@ -47,7 +46,7 @@ class _Draft:
 
 
 def resolve(
-    request: Request,
+    request: TargetRequest,
     *,
     directory: str = ".",
     pasted_gpus: Sequence[str] = (),
@@ -55,7 +54,7 @@ def resolve(
     environ: Mapping[str, str] = os.environ,
 ) -> tuple[Machine, ...]:
     """At least one machine. When there is no target it has no GPUs, and its `absent` or `fault` says why."""
-    pasted = Request(tuple(pasted_gpus), (pasted_driver,) if pasted_driver else ())
+    pasted = TargetRequest(tuple(pasted_gpus), (pasted_driver,) if pasted_driver else ())
     places = layers(request, directory, pasted, environ)
     drafts = _drafts(places, environ)
     drafts = [_with_platform(draft, places) for draft in drafts]

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import takewhile
 
 from envsolve.matrix.tables import table
 from envsolve.model.errors import InputError
-from envsolve.model.frozen import frozen
 from envsolve.model.kernels import Arch
 from envsolve.model.machine import Gpu
 
@@ -26,7 +26,7 @@ _BOARD = (
 )
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Match:
     gpu: Gpu
     platform: str = ""

@@ -7,20 +7,20 @@ from functools import cache
 from typing import cast
 
 from envsolve.matrix.tables import table
-from envsolve.model.stack import Kind, Role
+from envsolve.model.stack import PackageRole, Role
 from envsolve.model.versions import numbers, order, pip_allows
 
 Row = dict[str, str]
 
 
 @cache
-def kind(name: str, ecosystem: str) -> Kind | None:
+def kind(name: str, ecosystem: str) -> PackageRole | None:
     """None for a distribution that has no bearing on a GPU stack."""
     if row := _find("packages", name, ecosystem):
         role = cast(Role, row["role"])
-        return Kind(row["project"], role, row["base"], tuple(row["loads"].split()), tuple(row["traits"].split()))
+        return PackageRole(row["project"], role, row["base"], tuple(row["loads"].split()), tuple(row["traits"].split()))
     if row := _find("providers", name, ecosystem):
-        return Kind(
+        return PackageRole(
             name, "provider", traits=(f"{row['numbering']}-numbering",), supplies=tuple(row["libraries"].split())
         )
     return None

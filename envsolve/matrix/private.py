@@ -34,7 +34,7 @@ def load(paths: Sequence[str]) -> None:
     global _loaded
     if not paths and not _loaded:
         return
-    files = [_read(path) for path in paths]
+    files = [read(path) for path in paths]
     _images[:] = [image for _, images in files for image in images]
     builds.use_private(build for own, _ in files for build in own)
     _loaded = bool(paths)
@@ -45,7 +45,8 @@ def image(reference: str) -> Image | None:
     return next((image for image in reversed(_images) if fnmatchcase(reference, image.reference)), None)
 
 
-def _read(path: str) -> tuple[list[Build], list[Image]]:
+def read(path: str) -> tuple[list[Build], list[Image]]:
+    """Raises InputError."""
     try:
         with open(path, "rb") as file:
             content = json.load(file)

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Literal
 
 from envsolve.model.findings import Basis, Evidence
-from envsolve.model.frozen import frozen
 from envsolve.model.kernels import Group
 from envsolve.model.machine import System
 
 Runtime = Literal["", "bundled", "wheels", "conda", "system"]
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Build:
     """One release of one distribution, from one origin, for one platform and CUDA variant."""
 
@@ -71,7 +71,7 @@ class Build:
         return f"{self.name} {self.full_version}{'' if self.local else flavour}"
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Image:
     """What a base image holds and demands."""
 

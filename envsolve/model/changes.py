@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Literal
 
-from envsolve.model.frozen import frozen
 from envsolve.model.spec import Pin, Source
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class PinChange:
     """Replace a pin, add one (`old` is None) or remove one (`new` is None), in the variant's step number `step`.
 
@@ -21,7 +21,7 @@ class PinChange:
     reason: str
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class SourceChange:
     """Replace, add or remove a source. A new channel goes first; an index added to a conda step serves its pip pins."""
 
@@ -33,7 +33,7 @@ class SourceChange:
     """The packages that should come from it, for formats that tie packages to an index."""
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class SettingChange:
     """Set the base image's reference, the Python version (`X.Y`) that no pin states, or an environment variable."""
 
@@ -46,7 +46,7 @@ class SettingChange:
 Change = PinChange | SourceChange | SettingChange
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class LineChange:
     """One line of a fix. `before` is empty for a line that is added, and `after` for one that is removed."""
 

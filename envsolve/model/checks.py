@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Literal
-
-from envsolve.model.frozen import frozen
 
 Status = Literal["pass", "fail", "skipped"]
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Check:
     """One computation, run on one GPU and compared with the CPU's result. A skipped check is never a pass."""
 

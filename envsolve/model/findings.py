@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from envsolve.model.frozen import frozen
 from envsolve.model.text import Span
 
 Basis = Literal["measured", "documented", "inferred"]
@@ -14,7 +13,7 @@ Severity = Literal["error", "warning", "note"]
 Verdict = Literal["pass", "fail", "undecided"]
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Evidence:
     """A fact that a finding rests on. An inferred fact alone never makes an error."""
 

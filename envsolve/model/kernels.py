@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
-from envsolve.model.frozen import frozen
 from envsolve.model.versions import numbers
 
 Fit = Literal["native", "jit", "ptx-too-new", "none"]
@@ -77,7 +76,7 @@ class Target:
         return self.cubin_runs_on(gpu) if self.suffix else self.arch <= gpu
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Group:
     """Fat binaries that hold the same targets. A library has many groups; their union means nothing."""
 

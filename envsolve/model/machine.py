@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from envsolve.model.frozen import frozen
+from dataclasses import dataclass
+
 from envsolve.model.kernels import Arch
 from envsolve.model.versions import numbers
 
@@ -11,7 +12,7 @@ ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
 """A folder that holds one of these is a Python environment."""
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Gpu:
     name: str
     arch: Arch
@@ -24,7 +25,7 @@ class Gpu:
         return self.name if self.name == str(self.arch) else f"{self.name} ({self.arch})"
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Driver:
     """An NVIDIA driver. A bare branch such as `535` stands for that branch's newest release."""
 
@@ -42,7 +43,7 @@ class Driver:
         return self.version
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class System:
     """What lies outside the Python environment, in an image or on a host. Empty means absent or unknown."""
 
@@ -58,7 +59,7 @@ class System:
     """Whether it was all looked at, so that an empty field means absent."""
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Machine:
     """One kind of machine, probed or declared. With no GPUs, only what needs no GPU can be judged."""
 

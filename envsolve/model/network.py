@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import os
+from dataclasses import dataclass
 
-from envsolve.model.frozen import frozen
 
-
-@frozen
+@dataclass(frozen=True, slots=True)
 class Network:
     """How the user's installer gets through to its hosts."""
 

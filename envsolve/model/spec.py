@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Literal
 
 from envsolve.model.build import Build
-from envsolve.model.frozen import frozen
 from envsolve.model.machine import System
 from envsolve.model.text import Document, Span
 from envsolve.model.versions import conda_allows, pip_allows
@@ -23,7 +22,7 @@ SOURCE_FLAGS = {
 }
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Pin:
     """One requirement."""
 
@@ -72,7 +71,7 @@ class Pin:
         return f"{name}={self.constraint.rstrip('*').rstrip('.') or '*'}"
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Source:
     """A place that a step installs from, as the user wrote it. `no-index` has no address."""
 
@@ -81,7 +80,7 @@ class Source:
     span: Span | None = None
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Step:
     """One run of an installer. A later step can replace an earlier one's package."""
 
@@ -101,7 +100,7 @@ class Step:
     """The environment variables that the spec sets for this step."""
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Mention:
     """A value that a spec states outside its pins, and where."""
 
@@ -109,7 +108,7 @@ class Mention:
     span: Span | None = None
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Variant:
     """One environment that a spec describes: a Docker stage, an extra, a lock's platform."""
 
@@ -131,7 +130,7 @@ class Variant:
     """One of several alternatives that the user picks from, such as a `cpu` or `cu121` extra."""
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Gap:
     """Something that a reader passed over: a line that makes no sense, or one that leads where it cannot follow."""
 
@@ -140,7 +139,7 @@ class Gap:
     span: Span
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Spec:
     """A file, with the files that it includes."""
 

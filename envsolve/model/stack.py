@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from envsolve.model.build import Build, Image
 from envsolve.model.findings import Evidence
-from envsolve.model.frozen import frozen
 from envsolve.model.machine import System
 from envsolve.model.spec import Pin, Variant
 from envsolve.model.text import Span
 
-Role = Literal["framework", "front", "plugin", "companion", "extension", "provider", "selector", "dependency"]
+Role = Literal[
+    "framework", "front", "plugin", "companion", "extension", "dependent", "provider", "selector", "dependency"
+]
+CUDNN = "cudnn"
+"""The library, as `PackageRole.loads` and the tables spell it."""
 
 
-class Kind(NamedTuple):
+class PackageRole(NamedTuple):
     """What a distribution is to a GPU stack. `docs/architecture.md` explains the roles and traits."""
 
     project: str
@@ -36,12 +40,12 @@ class Kind(NamedTuple):
         return next((trait.partition("=")[2] for trait in self.traits if trait.startswith(f"{name}=")), "")
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Package:
     """A distribution that would be installed."""
 
     name: str
-    kind: Kind
+    kind: PackageRole
     version: str
     """Empty when it cannot be told offline."""
     build: Build | None = None
@@ -83,19 +87,19 @@ class Package:
         return str(self.build) if self.build and self.build.version else self.release
 
 
-class Miss(NamedTuple):
+class MissingBuild(NamedTuple):
     """A requirement for which the matrix holds no build."""
 
     pin: Pin
     step: int
-    kind: Kind
+    kind: PackageRole
     cause: str
     hint: str = ""
     evidence: Evidence | None = None
     """Set when it is known that no such build exists."""
 
 
-class Supply(NamedTuple):
+class LibraryCopy(NamedTuple):
     """One copy of a CUDA library or compiler."""
 
     library: str
@@ -113,12 +117,12 @@ class Extension(NamedTuple):
 
     package: Package
     torch: Package | None
-    nvcc: Supply | None
-    gcc: Supply | None
+    nvcc: LibraryCopy | None
+    gcc: LibraryCopy | None
     variables: Mapping[str, str]
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Stack:
     """The packages and libraries of one environment."""
 
@@ -128,10 +132,10 @@ class Stack:
     """By project: the one that was installed last."""
     shadowed: tuple[Package, ...] = ()
     """Other distributions of those projects, which are installed too."""
-    misses: tuple[Miss, ...] = ()
+    misses: tuple[MissingBuild, ...] = ()
     image: Image | None = None
-    system: System = System()
-    supplies: tuple[Supply, ...] = ()
+    system: System = field(default_factory=System)
+    supplies: tuple[LibraryCopy, ...] = ()
     """In the order in which the loader would find them."""
     extensions: tuple[Extension, ...] = ()
     glibc: str = ""
@@ -148,5 +152,5 @@ class Stack:
         bases = {package.kind.base for package in self.packages.values() if package.kind.role == "plugin"}
         return [str(own) for own in self.packages.values() if own.kind.computes and own.project not in bases]
 
-    def copies(self, library: str) -> list[Supply]:
+    def copies(self, library: str) -> list[LibraryCopy]:
         return [supply for supply in self.supplies if supply.library == library]

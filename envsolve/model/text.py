@@ -7,10 +7,8 @@ from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
 
-from envsolve.model.frozen import frozen
 
-
-@frozen
+@dataclass(frozen=True, slots=True)
 class Span:
     """The characters `start:end` of a document's text; `line` and `column` give `start`, counted from 1."""
 
@@ -57,7 +55,7 @@ class Document:
         return self.bom + self.text.encode(self.encoding)
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Edit:
     """Replace a span with new text; an empty span inserts."""
 

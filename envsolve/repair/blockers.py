@@ -9,12 +9,12 @@ from envsolve.matrix import cuda
 from envsolve.model.machine import Machine
 from envsolve.model.spec import Spec
 from envsolve.model.versions import major
+from envsolve.needs.context import RuleContext, listed
 from envsolve.repair.goal import Goal
 from envsolve.repair.search import Candidate, Search
+from envsolve.resolve import pythons
+from envsolve.resolve.assessment import Assessor
 from envsolve.rules import driver_floor
-from envsolve.rules.assessment import Assessor
-from envsolve.rules.case import Case, listed
-from envsolve.selection import pythons
 
 _BUDGET = 200
 _PYTHONS_TRIED = 4
@@ -57,7 +57,7 @@ class _Inquiry:
             return
         anew = replace(goal, machines=(replace(machine, driver=None),), lowest_floor=True)
         if machine.driver and (found := self._nearest(anew)):
-            floor = driver_floor.lowest(Case(found.trials[0].stack, anew.machines[0]))[0]
+            floor = driver_floor.lowest(RuleContext(found.trials[0].stack, anew.machines[0]))[0]
             if floor and not machine.driver.at_least(floor):
                 yield f"the driver blocks it; the lowest that would do is {floor}, with {_named(found)}"
             else:

@@ -7,17 +7,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import zip_longest
 
-from envsolve.matrix import builds
+from envsolve.matrix import builds, places
+from envsolve.matrix.labels import stated_version
 from envsolve.model.changes import Change, PinChange, SourceChange
 from envsolve.model.spec import Pin, Source
 from envsolve.model.stack import Stack
 from envsolve.model.versions import is_prerelease, minor, numbers, order
+from envsolve.needs.context import ALL
 from envsolve.repair.goal import Goal
 from envsolve.repair.moves.bounds import capped
+from envsolve.resolve import pythons
 from envsolve.rules.abi_mismatch import caps
-from envsolve.rules.case import ALL
-from envsolve.selection import places, pythons
-from envsolve.selection.labels import stated_version
 
 
 def within_sources(before: Stack, stack: Stack, goal: Goal) -> Iterator[Change]:

@@ -8,17 +8,15 @@ from functools import cached_property
 from operator import add
 from typing import NamedTuple
 
-from envsolve.matrix import builds, cuda
+from envsolve.matrix import builds, cuda, places
 from envsolve.matrix.cuda import Toolkit
 from envsolve.model.build import Build
 from envsolve.model.changes import Change
-from envsolve.model.frozen import frozen
 from envsolve.model.kernels import Arch
 from envsolve.model.machine import Machine
 from envsolve.model.stack import Package
 from envsolve.model.versions import major
-from envsolve.rules import kernels
-from envsolve.selection import places
+from envsolve.needs import kernels
 
 
 class Cost(NamedTuple):
@@ -39,7 +37,7 @@ class Cost(NamedTuple):
         return Cost(*map(add, self, other))
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Move:
     """One step of a fix. Its changes are worked out only when its turn comes; none means that it cannot be made."""
 
@@ -49,7 +47,7 @@ class Move:
     changes: Callable[[], Sequence[Change]]
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Moves:
     """Moves that are listed only when their turn comes. None costs less than `cost`."""
 

@@ -5,19 +5,18 @@ from __future__ import annotations
 import heapq
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from itertools import count
 
 from envsolve.matrix import cuda
 from envsolve.model.changes import Change
 from envsolve.model.findings import Finding
-from envsolve.model.frozen import frozen
 from envsolve.model.spec import Spec, Variant
 from envsolve.model.stack import Stack
 from envsolve.model.versions import major
 from envsolve.repair import applying, finishing, moves
 from envsolve.repair.goal import Cost, Goal, Move, Moves
-from envsolve.rules.assessment import Assessor, Trial, applies
+from envsolve.resolve.assessment import Assessor, JudgedStack, applies
 
 BUDGET = 1000
 """The most stacks that one search judges."""
@@ -29,12 +28,12 @@ _STARTS = 4
 _SCENES = ("conda", "image")
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Candidate:
     variant: Variant
-    trials: tuple[Trial, ...]
+    trials: tuple[JudgedStack, ...]
     changes: tuple[Change, ...] = ()
-    cost: Cost = Cost()
+    cost: Cost = field(default_factory=Cost)
     moved: frozenset[str] = frozenset()
 
     @property
@@ -196,7 +195,7 @@ def _lost(before: Candidate, after: Candidate) -> bool:
     return bool(old - new)
 
 
-def _frameworks(trials: Sequence[Trial]) -> set[str]:
+def _frameworks(trials: Sequence[JudgedStack]) -> set[str]:
     packages = trials[0].stack.packages.values()
     return {
         package.project

@@ -9,7 +9,6 @@ from typing import Any, Literal
 
 from envsolve.model.build import Build
 from envsolve.model.findings import Finding
-from envsolve.model.frozen import frozen
 from envsolve.model.machine import Machine
 from envsolve.model.versions import numbers
 from envsolve.report import findings as finding_report
@@ -24,7 +23,7 @@ _BASES = ("measured", "documented", "inferred")
 _FROM_THE_HOST = ("toolkit-mismatch", "cudnn-mismatch")
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Cell:
     """One build on one machine."""
 
@@ -44,7 +43,7 @@ class Cell:
         }
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Row:
     """A build, the command that selects it, and how it fares."""
 
@@ -176,7 +175,7 @@ def _floor(row: Row) -> str:
     return max((cell.floor for cell in row.cells), key=numbers)
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Holding:
     name: str
     releases: int

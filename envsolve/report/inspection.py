@@ -9,20 +9,19 @@ from typing import Any
 from envsolve.binaries.library import Library
 from envsolve.model.errors import InputError
 from envsolve.model.findings import Verdict
-from envsolve.model.frozen import frozen
 from envsolve.model.kernels import Fit, Group
 from envsolve.model.machine import Driver, Gpu
+from envsolve.needs import compiled
 from envsolve.report.findings import tally
 from envsolve.report.outline import Outline, Table
 from envsolve.report.results import Result
 from envsolve.report.style import count
-from envsolve.rules import compiled
 
 _WORDS: dict[Fit, str] = {"native": "native", "jit": "JIT", "ptx-too-new": "PTX too new", "none": "no code"}
 _ANSWERS = {0: "loads", 209: "no code (209)", 222: "PTX too new (222)"}
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Load:
     """What the driver did with one fat binary, beside what the rules expected."""
 

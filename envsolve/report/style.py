@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TextIO
 
-from envsolve.model.frozen import frozen
 from envsolve.model.text import redact
 
 _CODES = {"bold": "1", "dim": "2", "red": "1;31", "green": "1;32", "yellow": "1;33", "blue": "1;34", "cyan": "1;36"}
@@ -43,7 +43,7 @@ def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Style:
     """`style("text", "red")` is the text made plain and, on a terminal, coloured."""
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from envsolve.model.findings import Finding, worst_first
 from envsolve.model.machine import Machine
 from envsolve.model.stack import Stack
+from envsolve.needs.context import RuleContext, caution
 from envsolve.rules import (
     abi_mismatch,
     arch_dropped,
@@ -28,7 +29,6 @@ from envsolve.rules import (
     toolkit_mismatch,
     unknown_build,
 )
-from envsolve.rules.case import Case, caution
 
 # Causes come before their consequences.
 _RULES = (
@@ -57,7 +57,7 @@ _OF_HARDWARE = {"arch-too-new", "arch-dropped", "compiler-arch", "ptx-jit-only",
 
 def judge(stack: Stack, machine: Machine) -> list[Finding]:
     """Likeliest cause first."""
-    case = Case(stack, machine)
+    case = RuleContext(stack, machine)
     found = worst_first(finding for rule in _RULES for finding in rule.check(case))
     found = [caution(finding) if _only_listed(stack, finding) else finding for finding in found]
     name = str(machine) if machine.gpus or machine.nodes else None

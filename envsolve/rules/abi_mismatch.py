@@ -16,8 +16,8 @@ from envsolve.matrix import cuda, packages
 from envsolve.model.findings import Finding
 from envsolve.model.stack import Package, Stack
 from envsolve.model.versions import numbers, pip_allows
-from envsolve.rules import ties
-from envsolve.rules.case import ALL, Case, caution, fault
+from envsolve.needs import ties
+from envsolve.needs.context import ALL, RuleContext, caution, fault
 
 CODE = "abi-mismatch"
 
@@ -34,7 +34,7 @@ class Cap(NamedTuple):
         return self.row["dependency"] + self.row["works"]
 
 
-def check(case: Case) -> Iterator[Finding]:
+def check(case: RuleContext) -> Iterator[Finding]:
     for cap in caps(case.stack):
         row, found = cap.row, cap.dependency
         if not row["works"]:  # An undeclared need, which other packages nearly always meet. A fix makes sure.
@@ -57,7 +57,7 @@ def check(case: Case) -> Iterator[Finding]:
     yield from ties.broken(case, CODE)
 
 
-def _builds_with(case: Case, cap: Cap) -> bool:
+def _builds_with(case: RuleContext, cap: Cap) -> bool:
     return bool(case.stack.extensions) and "extensions" in cap.row["scope"]
 
 

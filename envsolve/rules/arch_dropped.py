@@ -13,21 +13,20 @@ from collections.abc import Iterator
 
 from envsolve.matrix import cuda
 from envsolve.model.findings import Finding
-from envsolve.rules import kernels
-from envsolve.rules.case import NO_KERNEL, Case, fault
-from envsolve.selection import libraries
+from envsolve.needs import kernels, libraries
+from envsolve.needs.context import NO_KERNEL, RuleContext, fault
 
 CODE = "arch-dropped"
 
 
-def check(case: Case) -> Iterator[Finding]:
+def check(case: RuleContext) -> Iterator[Finding]:
     for outcome in kernels.outcomes(case):
         if outcome.fit == "none" and outcome.too_old:
             yield kernels.missing(CODE, outcome, f"a GPU as old as {outcome.gpu}", case)
     yield from _libraries(case)
 
 
-def _libraries(case: Case) -> Iterator[Finding]:
+def _libraries(case: RuleContext) -> Iterator[Finding]:
     for package in (package for package in case.packages if package.kind.computes and not case.bystander(package)):
         version = libraries.cuda_in_use(case.stack, package)
         kit = cuda.toolkit(version) if version else None

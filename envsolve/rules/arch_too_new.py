@@ -16,9 +16,8 @@ from collections.abc import Iterator
 from envsolve.matrix import cuda
 from envsolve.model.findings import Evidence, Finding
 from envsolve.model.kernels import Arch
-from envsolve.rules import kernels
-from envsolve.rules.case import ALL, Case, about, caution, fault
-from envsolve.selection import libraries
+from envsolve.needs import kernels, libraries
+from envsolve.needs.context import ALL, RuleContext, about, caution, fault
 
 CODE = "arch-too-new"
 _OLD_LIBRARIES = Evidence(
@@ -28,14 +27,14 @@ _OLD_LIBRARIES = Evidence(
 )
 
 
-def check(case: Case) -> Iterator[Finding]:
+def check(case: RuleContext) -> Iterator[Finding]:
     for outcome in kernels.outcomes(case):
         if outcome.fit == "none" and not outcome.too_old:
             yield kernels.missing(CODE, outcome, str(outcome.gpu), case)
     yield from _old_libraries(case)
 
 
-def _old_libraries(case: Case) -> Iterator[Finding]:
+def _old_libraries(case: RuleContext) -> Iterator[Finding]:
     for package in (package for package in case.packages if package.kind.computes):
         version, build = libraries.cuda_in_use(case.stack, package), package.build
         cudnn = libraries.loaded(case.stack, package, "cudnn") if "cudnn" in package.kind.loads else None

@@ -15,14 +15,14 @@ from envsolve.matrix import cuda, derived, packages
 from envsolve.model.findings import Evidence, Finding
 from envsolve.model.stack import Package
 from envsolve.model.versions import major, minor, numbers, order
-from envsolve.rules import ties
-from envsolve.rules.case import Case, about, caution, fault
+from envsolve.needs import ties
+from envsolve.needs.context import RuleContext, about, caution, fault
 
 CODE = "companion-mismatch"
 _UNDEFINED = "undefined symbol at import, or a conflict at install"
 
 
-def check(case: Case) -> Iterator[Finding]:
+def check(case: RuleContext) -> Iterator[Finding]:
     yield from ties.broken(case, CODE)
     for package in case.stack.packages.values():
         if package.kind.role == "front" and package.pin and not _has_back_end(case, package):
@@ -36,13 +36,13 @@ def check(case: Case) -> Iterator[Finding]:
             yield from _library_for_cuda(case, package, base)
 
 
-def _has_back_end(case: Case, package: Package) -> bool:
+def _has_back_end(case: RuleContext, package: Package) -> bool:
     step = case.stack.variant.steps[package.step]
     unseen = step.installer == "conda" or step.resolved or not package.build or case.stack.misses
     return bool(unseen) or any("plugins" in other.kind.traits for other in case.stack.packages.values())
 
 
-def _release(case: Case, package: Package, base: Package) -> Iterator[Finding]:
+def _release(case: RuleContext, package: Package, base: Package) -> Iterator[Finding]:
     """Ties that no metadata states."""
     if package.kind.role == "plugin" and order(package.version) != order(base.version):
         evidence = Evidence("a plugin is released with its jaxlib", "documented", "jax-ml/jax:setup.py")
@@ -66,7 +66,7 @@ def _release(case: Case, package: Package, base: Package) -> Iterator[Finding]:
             yield caution(finding)
 
 
-def _library_for_cuda(case: Case, package: Package, base: Package) -> Iterator[Finding]:
+def _library_for_cuda(case: RuleContext, package: Package, base: Package) -> Iterator[Finding]:
     """bitsandbytes ships a library for each CUDA, and loads the one that torch is built for."""
     from_pypi = package.build and package.build.origin == "pypi" and len(numbers(base.cuda)) > 1
     overridden = "BNB_CUDA_VERSION" in case.stack.variant.variables

@@ -16,14 +16,14 @@ from envsolve.matrix import cuda, packages
 from envsolve.model.findings import Finding
 from envsolve.model.kernels import Target
 from envsolve.model.stack import Extension
-from envsolve.rules import arch_list, jit
-from envsolve.rules.arch_list import VARIABLE
-from envsolve.rules.case import NO_KERNEL, Case, caution, fault
+from envsolve.needs import arch_list, jit
+from envsolve.needs.arch_list import VARIABLE
+from envsolve.needs.context import NO_KERNEL, RuleContext, caution, fault
 
 CODE = "compiler-arch"
 
 
-def check(case: Case) -> Iterator[Finding]:
+def check(case: RuleContext) -> Iterator[Finding]:
     yield from _at_run_time(case)
     for extension in case.stack.extensions:
         kind = extension.package.kind
@@ -32,7 +32,7 @@ def check(case: Case) -> Iterator[Finding]:
             yield from _listed(case, extension, listed) if listed else _detected(case, extension)
 
 
-def _at_run_time(case: Case) -> Iterator[Finding]:
+def _at_run_time(case: RuleContext) -> Iterator[Finding]:
     for made in jit.compilations(case):
         known, package = made.toolkit.archs, made.package
         targets = cuda.evidence(f"CUDA {made.toolkit.version} targets {known[0]} to {known[-1]}", made.toolkit.row)
@@ -54,7 +54,7 @@ def _at_run_time(case: Case) -> Iterator[Finding]:
             yield replace(finding, help=f"{finding.help}; {switch}=1 is a stopgap") if switch else finding
 
 
-def _listed(case: Case, extension: Extension, text: str) -> Iterator[Finding]:
+def _listed(case: RuleContext, extension: Extension, text: str) -> Iterator[Finding]:
     package, nvcc, torch = extension.package, extension.nvcc, extension.torch
     kit = cuda.toolkit(nvcc.version) if nvcc and nvcc.version else None
     values = arch_list.values(text)
@@ -89,7 +89,7 @@ def _listed(case: Case, extension: Extension, text: str) -> Iterator[Finding]:
             )
 
 
-def _detected(case: Case, extension: Extension) -> Iterator[Finding]:
+def _detected(case: RuleContext, extension: Extension) -> Iterator[Finding]:
     """With no list the build asks the GPU, and torch lowers the answer to its own newest architecture."""
     package, nvcc, torch = extension.package, extension.nvcc, extension.torch
     kit = cuda.toolkit(nvcc.version) if nvcc and nvcc.version else None

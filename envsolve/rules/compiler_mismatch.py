@@ -15,12 +15,12 @@ from envsolve.matrix import cuda, packages
 from envsolve.model.findings import Finding
 from envsolve.model.stack import Extension
 from envsolve.model.versions import major, minor
-from envsolve.rules.case import Case, caution, fault
+from envsolve.needs.context import RuleContext, caution, fault
 
 CODE = "compiler-mismatch"
 
 
-def check(case: Case) -> Iterator[Finding]:
+def check(case: RuleContext) -> Iterator[Finding]:
     for extension in case.stack.extensions:
         if extension.nvcc is None:
             yield _absent(case, extension)
@@ -28,7 +28,7 @@ def check(case: Case) -> Iterator[Finding]:
             yield from _versions(extension)
 
 
-def _absent(case: Case, extension: Extension) -> Finding:
+def _absent(case: RuleContext, extension: Extension) -> Finding:
     package, torch = extension.package, extension.torch
     wanted = f"nvcc {major(torch.cuda)}" if torch and torch.cuda else "nvcc"
     if not case.stack.system.complete or case.stack.copies("nvcc"):

@@ -11,16 +11,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from envsolve.matrix.labels import lacks_cuda
 from envsolve.model.findings import Finding
 from envsolve.model.stack import Package, Stack
-from envsolve.rules.case import Case, about, caution, fault
-from envsolve.selection.conda_step import SELECTORS
-from envsolve.selection.labels import lacks_cuda
+from envsolve.needs.context import RuleContext, about, caution, fault
+from envsolve.resolve.conda_step import SELECTORS
 
 CODE = "cpu-build"
 
 
-def check(case: Case) -> Iterator[Finding]:
+def check(case: RuleContext) -> Iterator[Finding]:
     present = case.stack.packages.values()
     for package in present:
         build = package.build

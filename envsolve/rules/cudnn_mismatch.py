@@ -11,17 +11,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from envsolve.model.findings import Finding
-from envsolve.model.stack import Supply
+from envsolve.model.stack import LibraryCopy
 from envsolve.model.versions import major, numbers
-from envsolve.rules import ties
-from envsolve.rules.case import Case, about, caution, fault
-from envsolve.rules.supplies import unmet
-from envsolve.selection import libraries
+from envsolve.needs import libraries, ties
+from envsolve.needs.context import RuleContext, about, caution, fault
+from envsolve.needs.supplies import unmet
 
 CODE = "cudnn-mismatch"
 
 
-def check(case: Case) -> Iterator[Finding]:
+def check(case: RuleContext) -> Iterator[Finding]:
     yield from ties.broken(case, CODE)
     for package in case.packages:
         build = package.build
@@ -55,7 +54,7 @@ def check(case: Case) -> Iterator[Finding]:
                 )
 
 
-def _older(copy: Supply, wanted: str, parts: int = 2) -> bool:
+def _older(copy: LibraryCopy, wanted: str, parts: int = 2) -> bool:
     """cuDNN is several libraries, so even a patch release's difference breaks a mixture of two copies."""
     have, want = numbers(copy.version)[:parts], numbers(wanted)[:parts]
     return len(have) > 1 and have[:1] == want[:1] and have < want[: len(have)]

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from envsolve.formats.syntax.pip_syntax import parse_requirement
 from envsolve.matrix import cuda, packages
 from envsolve.model.findings import Finding
 from envsolve.model.stack import Package
 from envsolve.model.versions import minor, pip_allows
-from envsolve.readers.pip_syntax import parse_requirement
-from envsolve.rules.case import Case, caution, fault
+from envsolve.needs.context import RuleContext, caution, fault
 
 
-def check(case: Case) -> Iterator[Finding]:
+def check(case: RuleContext) -> Iterator[Finding]:
     for package in case.packages:
         for row in packages.rows_for("defects", package.project, package.version):
             gpus = [gpu for gpu in case.gpus if pip_allows(row["gpus"], gpu.arch.dotted)]
@@ -31,7 +31,7 @@ def check(case: Case) -> Iterator[Finding]:
             yield caution(finding) if case.bystander(package) else finding
 
 
-def _applies(case: Case, package: Package, row: dict[str, str]) -> bool:
+def _applies(case: RuleContext, package: Package, row: dict[str, str]) -> bool:
     """Every condition of the row holds. Rows describe the makers' own builds, not an image's or a repository's."""
     stack, build = case.stack, package.build
     if build and build.origin == "image":

@@ -12,12 +12,12 @@ from collections.abc import Iterator
 from envsolve.matrix import cuda
 from envsolve.model.findings import Finding
 from envsolve.model.versions import major
-from envsolve.rules.case import Case, fault
+from envsolve.needs.context import RuleContext, fault
 
 CODE = "driver-broken"
 
 
-def check(case: Case) -> Iterator[Finding]:
+def check(case: RuleContext) -> Iterator[Finding]:
     if case.machine.fault:
         yield fault(CODE, None, case.machine.fault, help="mend the host, or declare a target with --gpu and --driver")
     driver = case.machine.driver

@@ -11,20 +11,19 @@ from collections.abc import Iterator
 from envsolve.matrix import cuda
 from envsolve.model.findings import Finding
 from envsolve.model.versions import numbers
-from envsolve.rules import jit, kernels
-from envsolve.rules.case import ALL, Case
-from envsolve.selection import libraries
+from envsolve.needs import jit, kernels, libraries
+from envsolve.needs.context import ALL, RuleContext
 
 CODE = "driver-floor"
 
 
-def check(case: Case) -> Iterator[Finding]:
+def check(case: RuleContext) -> Iterator[Finding]:
     floor, reason = lowest(case)
     if case.gpus and not case.driver and floor:
         yield Finding(code=CODE, severity="note", message=f"the lowest driver that works is {floor}, {reason}")
 
 
-def lowest(case: Case) -> tuple[str, str]:
+def lowest(case: RuleContext) -> tuple[str, str]:
     """The lowest driver that runs the stack, and what sets it; empty when nothing in it uses CUDA."""
     needs = list(_needs(case))
     for gpu in case.gpus if needs else ():
@@ -34,7 +33,7 @@ def lowest(case: Case) -> tuple[str, str]:
     return max(needs, key=lambda need: numbers(need[0]), default=("", ""))
 
 
-def _needs(case: Case) -> Iterator[tuple[str, str]]:
+def _needs(case: RuleContext) -> Iterator[tuple[str, str]]:
     windows, image = case.windows_numbers, case.stack.image
     jitted = {outcome.package.name for outcome in kernels.outcomes(case) if outcome.fit == "jit"}
     for package in (package for package in case.packages if package.cuda):

@@ -17,15 +17,14 @@ from envsolve.matrix.cuda import Toolkit
 from envsolve.model.findings import Finding
 from envsolve.model.machine import Driver
 from envsolve.model.versions import major, numbers
-from envsolve.rules import jit
-from envsolve.rules.case import ALL, Case, about, caution, fault
-from envsolve.selection import libraries
+from envsolve.needs import jit, libraries
+from envsolve.needs.context import ALL, RuleContext, about, caution, fault
 
 CODE = "driver-too-old"
 _SYMPTOM = "CUDA driver version is insufficient for CUDA runtime version, or a silent fall back to the CPU"
 
 
-def check(case: Case) -> Iterator[Finding]:
+def check(case: RuleContext) -> Iterator[Finding]:
     driver = case.driver
     if not driver:
         return
@@ -65,11 +64,11 @@ def _help(floor: str) -> str:
     return f"update the driver to {floor} or newer, or run `envsolve fix` to move to an older CUDA"
 
 
-def _runs(case: Case, driver: Driver, kit: Toolkit) -> bool:
+def _runs(case: RuleContext, driver: Driver, kit: Toolkit) -> bool:
     return kit.starts_on(driver, any(gpu.arch.tegra for gpu in case.gpus))
 
 
-def _newer_image(case: Case, driver: Driver) -> Iterator[Finding]:
+def _newer_image(case: RuleContext, driver: Driver) -> Iterator[Finding]:
     """NGC's images start on any driver of their CUDA major, but say at start-up that it is too old."""
     image = case.stack.image
     if image and driver.cuda and numbers(image.requires_cuda) <= numbers(driver.cuda) < numbers(case.image_cuda):
@@ -86,7 +85,7 @@ def _newer_image(case: Case, driver: Driver) -> Iterator[Finding]:
         yield caution(finding)
 
 
-def _image(case: Case, driver: Driver) -> Iterator[Finding]:
+def _image(case: RuleContext, driver: Driver) -> Iterator[Finding]:
     image = case.stack.image
     kit = cuda.toolkit(image.requires_cuda) if image and image.requires_cuda else None
     if not (image and kit and driver.cuda) or numbers(driver.cuda) >= numbers(kit.version):

@@ -12,12 +12,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from envsolve.model.findings import Finding
-from envsolve.rules.case import Case, caution, fault
+from envsolve.needs.context import RuleContext, caution, fault
 
 CODE = "duplicate-provider"
 
 
-def check(case: Case) -> Iterator[Finding]:
+def check(case: RuleContext) -> Iterator[Finding]:
     for earlier in case.stack.shadowed:
         kept = case.stack.packages.get(earlier.project)
         ecosystems = {package.pin.ecosystem if package.pin else "" for package in (earlier, kept) if package}

@@ -10,19 +10,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from envsolve.matrix import builds, packages
+from envsolve.matrix import builds, packages, places
+from envsolve.matrix.labels import cuda_allowed
 from envsolve.model.findings import Finding
 from envsolve.model.machine import Machine
 from envsolve.model.spec import Spec
 from envsolve.model.versions import order
-from envsolve.rules.case import RUN_FIX, Case, about, caution, fault, listed
-from envsolve.selection import conda_step, places
-from envsolve.selection.labels import cuda_allowed
+from envsolve.needs.context import RUN_FIX, RuleContext, about, caution, fault, listed
+from envsolve.resolve import conda_step
 
 CODE = "no-such-build"
 
 
-def check(case: Case) -> Iterator[Finding]:
+def check(case: RuleContext) -> Iterator[Finding]:
     for miss in case.stack.misses:
         pip = miss.pin.ecosystem == "pip"
         yield Finding(
@@ -48,7 +48,7 @@ def check(case: Case) -> Iterator[Finding]:
         yield caution(fault(CODE, None, message, case.stack.image.evidence, help=help, span=case.stack.image_span))
 
 
-def _pypi_replaced(case: Case) -> Iterator[Finding]:
+def _pypi_replaced(case: RuleContext) -> Iterator[Finding]:
     for step in (step for step in case.stack.variant.steps if step.installer in ("pip", "uv") and not step.resolved):
         main = next((source for source in reversed(step.sources) if source.kind == "index"), None)
         if main and all(place.origin == places.INDEX for place in places.pip_places(step)):
@@ -58,7 +58,7 @@ def _pypi_replaced(case: Case) -> Iterator[Finding]:
                 yield caution(fault(CODE, None, message, help="--extra-index-url keeps PyPI", span=main.span), "note")
 
 
-def _selector(case: Case) -> Iterator[Finding]:
+def _selector(case: RuleContext) -> Iterator[Finding]:
     selector = case.stack.packages.get("pytorch-cuda")
     if not selector or not selector.pin or case.stack.variant.steps[selector.step].resolved:
         return

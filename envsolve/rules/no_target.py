@@ -14,13 +14,13 @@ from envsolve.matrix.tables import table
 from envsolve.model.findings import Finding
 from envsolve.model.kernels import Arch
 from envsolve.model.machine import Gpu
+from envsolve.needs.context import RuleContext
 from envsolve.rules import arch_dropped, arch_too_new, compiler_arch, defects, driver_floor, ptx_jit_only
-from envsolve.rules.case import Case
 
 CODE = "no-target"
 
 
-def check(case: Case) -> Iterator[Finding]:
+def check(case: RuleContext) -> Iterator[Finding]:
     if case.gpus or not any(package.kind.computes and not case.bystander(package) for package in case.packages):
         return
     message = "there is no GPU to judge against" + (f" ({case.machine.absent})" if case.machine.nodes else "")
@@ -31,7 +31,7 @@ def check(case: Case) -> Iterator[Finding]:
     yield Finding(code=CODE, severity="note", message=message, help=help, undecided=True)
 
 
-def _supported(case: Case) -> str:
+def _supported(case: RuleContext) -> str:
     rows = [row for row in table("architectures") if not Arch.of(int(row["sm"])).tegra]
     runs = []
     for verdict, group in groupby(rows, key=lambda row: _verdict(case, Arch.of(int(row["sm"])))):
@@ -42,8 +42,8 @@ def _supported(case: Case) -> str:
     return ", ".join(runs) or "no GPU"
 
 
-def _verdict(case: Case, arch: Arch) -> str:
-    trial = Case(case.stack, replace(case.machine, gpus=(Gpu(str(arch), arch),)))
+def _verdict(case: RuleContext, arch: Arch) -> str:
+    trial = RuleContext(case.stack, replace(case.machine, gpus=(Gpu(str(arch), arch),)))
     rules = (arch_too_new, arch_dropped, compiler_arch, defects, ptx_jit_only)
     found = [finding for rule in rules for finding in rule.check(trial)]
     if any(finding.severity == "error" for finding in found):

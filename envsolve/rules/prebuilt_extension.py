@@ -11,16 +11,16 @@ envsolve never deletes them itself. A mismatch with a Python or a CUDA that the 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from envsolve.matrix import cuda
-from envsolve.model.frozen import frozen
 from envsolve.model.machine import Machine
 from envsolve.model.stack import Stack
 from envsolve.model.versions import major, minor, numbers
-from envsolve.rules import compiled
-from envsolve.rules.case import NO_KERNEL, Case, listed
-from envsolve.selection import pythons
+from envsolve.needs import compiled
+from envsolve.needs.context import NO_KERNEL, RuleContext, listed
+from envsolve.resolve import pythons
 
 if TYPE_CHECKING:
     from envsolve.binaries.library import Library
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 CODE = "prebuilt-extension"
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Obstacle:
     """One reason why a file does not load."""
 
@@ -55,7 +55,7 @@ def obstacles(library: Library, machine: Machine, stacks: Sequence[Stack]) -> li
 
 
 def _hardware(library: Library, machine: Machine, stack: Stack | None) -> Iterator[Obstacle]:
-    driver = Case(stack, machine).driver if stack else machine.driver
+    driver = RuleContext(stack, machine).driver if stack else machine.driver
     isa = cuda.driver_isa(driver)
     for gpu in machine.distinct_gpus if library.groups else ():
         kernels = compiled.deciding(library.groups, gpu.arch)

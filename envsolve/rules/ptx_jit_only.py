@@ -9,13 +9,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from envsolve.model.findings import Finding
-from envsolve.rules import kernels
-from envsolve.rules.case import ALL, Case, caution, fault
+from envsolve.needs import kernels
+from envsolve.needs.context import ALL, RuleContext, caution, fault
 
 CODE = "ptx-jit-only"
 
 
-def check(case: Case) -> Iterator[Finding]:
+def check(case: RuleContext) -> Iterator[Finding]:
     for outcome in kernels.outcomes(case):
         if outcome.fit == "jit" and outcome.package.kind.computes:
             finding = fault(

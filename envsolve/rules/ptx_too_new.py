@@ -14,14 +14,14 @@ from collections.abc import Iterator
 from envsolve.matrix import cuda
 from envsolve.model.findings import Finding
 from envsolve.model.versions import numbers
-from envsolve.rules import jit, kernels
-from envsolve.rules.case import Case, fault
+from envsolve.needs import jit, kernels
+from envsolve.needs.context import RuleContext, fault
 
 CODE = "ptx-too-new"
 _SYMPTOM = "CUDA_ERROR_UNSUPPORTED_PTX_VERSION: the provided PTX was compiled with an unsupported toolchain"
 
 
-def check(case: Case) -> Iterator[Finding]:
+def check(case: RuleContext) -> Iterator[Finding]:
     driver, isa = case.driver, cuda.driver_isa(case.driver)
     if not driver or not isa:
         return

@@ -15,7 +15,7 @@ from envsolve.model.findings import Finding
 from envsolve.model.spec import Pin
 from envsolve.model.stack import Stack
 from envsolve.model.versions import canonical
-from envsolve.selection.markers import Interpreter
+from envsolve.needs.markers import Interpreter
 
 CODE = "spec-mismatch"
 

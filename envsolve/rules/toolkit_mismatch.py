@@ -12,14 +12,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from envsolve.matrix.labels import cuda_in
 from envsolve.model.findings import Evidence, Finding
 from envsolve.model.stack import Package
 from envsolve.model.versions import major, minor, numbers
-from envsolve.rules import ties
-from envsolve.rules.case import Case, about, caution, fault, listed
-from envsolve.rules.supplies import unmet
-from envsolve.selection import libraries
-from envsolve.selection.labels import cuda_in
+from envsolve.needs import libraries, ties
+from envsolve.needs.context import RuleContext, about, caution, fault, listed
+from envsolve.needs.supplies import unmet
 
 CODE = "toolkit-mismatch"
 _NVJITLINK = Evidence(
@@ -27,7 +26,7 @@ _NVJITLINK = Evidence(
 )
 
 
-def check(case: Case) -> Iterator[Finding]:
+def check(case: RuleContext) -> Iterator[Finding]:
     yield from ties.broken(case, CODE)
     users = [package for package in case.packages if package.kind.computes and package.cuda]
     for package in users:
@@ -44,7 +43,7 @@ def check(case: Case) -> Iterator[Finding]:
         yield caution(fault(CODE, users[-1], message, help="use builds for one CUDA major"))
 
 
-def _older_than_named(case: Case, package: Package) -> Iterator[Finding]:
+def _older_than_named(case: RuleContext, package: Package) -> Iterator[Finding]:
     """A wheel that is named for one CUDA minor loads an older one of the same sonames, but may miss symbols there."""
     named, copy = cuda_in(package.name), libraries.loaded(case.stack, package, "cudart")
     if package.build and copy and len(numbers(copy.version)) > 1 and numbers(copy.version)[:2] < numbers(named):
@@ -53,7 +52,7 @@ def _older_than_named(case: Case, package: Package) -> Iterator[Finding]:
         yield fault(CODE, package, message, evidence, scope="whatever was added in between", symptom="undefined symbol")
 
 
-def _idle_toolkit(case: Case, package: Package, users: list[Package]) -> Iterator[Finding]:
+def _idle_toolkit(case: RuleContext, package: Package, users: list[Package]) -> Iterator[Finding]:
     """A toolkit pin that contradicts a build which does not use it."""
     build = package.build
     if not build or build.runtime == "system" or case.stack.extensions:
@@ -76,7 +75,7 @@ def _idle_toolkit(case: Case, package: Package, users: list[Package]) -> Iterato
             )
 
 
-def _displaced(case: Case, package: Package) -> Iterator[Finding]:
+def _displaced(case: RuleContext, package: Package) -> Iterator[Finding]:
     for copy in case.stack.copies("nvjitlink") if package.build and package.build.runtime == "wheels" else ():
         older = major(copy.version) == major(package.cuda) and numbers(minor(copy.version)) < numbers(package.cuda)
         if copy.kind == "library-path" and older and len(numbers(copy.version)) > 1:
@@ -93,7 +92,7 @@ def _displaced(case: Case, package: Package) -> Iterator[Finding]:
             return
 
 
-def _headers(case: Case, package: Package) -> Iterator[Finding]:
+def _headers(case: RuleContext, package: Package) -> Iterator[Finding]:
     since = package.kind.trait("headers-from")
     nvrtc = libraries.loaded(case.stack, package, "nvrtc") if since else None
     if not nvrtc or nvrtc.kind != "image" or numbers(nvrtc.version) < numbers(since) or not case.stack.system.complete:

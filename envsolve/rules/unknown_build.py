@@ -16,14 +16,14 @@ from dataclasses import replace
 from envsolve.matrix import builds, cuda, packages
 from envsolve.model.findings import Finding
 from envsolve.model.stack import Package
-from envsolve.rules.case import Case, caution, fault
+from envsolve.needs.context import RuleContext, caution, fault
 
 CODE = "unknown-build"
 _STALE_DAYS = 90
 _HELP = "`envsolve matrix update` may add it, and `envsolve inspect` reads any wheel or conda package"
 
 
-def check(case: Case) -> Iterator[Finding]:
+def check(case: RuleContext) -> Iterator[Finding]:
     for package in case.packages:
         if "no-kernels" in package.kind.traits or any(made.package is package for made in case.stack.extensions):
             continue
@@ -36,7 +36,7 @@ def check(case: Case) -> Iterator[Finding]:
         yield caution(fault(CODE, None, message, help="", span=case.stack.image_span), "note")
 
 
-def _framework(case: Case, package: Package) -> Iterator[Finding]:
+def _framework(case: RuleContext, package: Package) -> Iterator[Finding]:
     build, name = package.build, package.release
     if build and build.kernels:
         if package.floats and package.pin and _stale(package.name):

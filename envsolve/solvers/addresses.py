@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 import re
+from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from envsolve.model.frozen import frozen
 from envsolve.model.text import Span
 from envsolve.solvers.outcomes import Options
 
@@ -47,7 +47,7 @@ def within(address: str, root: str) -> bool:
     return inner.startswith(outer)
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Allowed:
     """The sources that may be contacted. Directories on this machine always may."""
 

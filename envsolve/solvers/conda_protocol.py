@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Protocol
 
-from envsolve.model.frozen import frozen
 from envsolve.model.spec import Pin
 from envsolve.solvers.target import Target
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Record:
     """One build of one conda package."""
 
@@ -27,8 +26,8 @@ class Record:
         return any(need.split()[0] == "python" for need in self.depends)
 
 
-@frozen
-class Request:
+@dataclass(frozen=True, slots=True)
+class CondaRequest:
     channels: tuple[str, ...]
     """Addresses, the strongest first."""
     target: Target
@@ -41,7 +40,7 @@ class Request:
     """The pins that get their lowest version that works, from a solver that `finds_lowest`."""
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Conflict:
     explanation: str
     names: frozenset[str]
@@ -53,12 +52,12 @@ class CondaSolver(Protocol):
 
     finds_lowest: bool
 
-    def search(self, request: Request) -> list[Record]:
+    def search(self, request: CondaRequest) -> list[Record]:
         """Every build of the packages that the pins name."""
 
-    def solve(self, request: Request) -> list[Record] | Conflict: ...
+    def solve(self, request: CondaRequest) -> list[Record] | Conflict: ...
 
-    def install(self, request: Request, prefix: str) -> None: ...
+    def install(self, request: CondaRequest, prefix: str) -> None: ...
 
 
 def matchspec(pin: Pin) -> str:

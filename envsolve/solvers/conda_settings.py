@@ -5,11 +5,11 @@ from __future__ import annotations
 import glob
 import os
 import sys
+from dataclasses import dataclass
 from typing import Any
 
 import yaml
 
-from envsolve.model.frozen import frozen
 from envsolve.model.network import Network
 from envsolve.solvers.addresses import is_path, is_remote, locate
 from envsolve.solvers.outcomes import CannotAsk
@@ -19,7 +19,7 @@ _SCALARS = ("channel_alias", "channel_priority", "ssl_verify", "client_ssl_cert"
 _MAPS = ("custom_channels", "custom_multichannels", "mirrored_channels", "proxy_servers")
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class CondaSettings:
     values: dict[str, Any]
 

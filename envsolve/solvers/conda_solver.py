@@ -14,7 +14,7 @@ from typing import Any
 
 from envsolve.model.network import Network
 from envsolve.solvers import web
-from envsolve.solvers.conda_protocol import Conflict, Record, Request, matchspec
+from envsolve.solvers.conda_protocol import CondaRequest, Conflict, Record, matchspec
 from envsolve.solvers.outcomes import CannotAsk, Options
 from envsolve.solvers.processes import last_words, one_line, run
 
@@ -46,12 +46,12 @@ class CondaProgram:
             raise CannotAsk("conda cannot solve as of a date; install py-rattler and leave out `--solver conda`")
         self._program, self._network, self._options = program, network, options
 
-    def search(self, request: Request) -> list[Record]:
+    def search(self, request: CondaRequest) -> list[Record]:
         question = json.dumps([request.channels, [pin.name for pin in request.pins]])
         reply = self._run([_interpreter(self._program), "-c", _SEARCH, question], request, self._options.limit)
         return list(map(_record, reply["records"]))
 
-    def solve(self, request: Request) -> list[Record] | Conflict:
+    def solve(self, request: CondaRequest) -> list[Record] | Conflict:
         with TemporaryDirectory(prefix="envsolve-") as folder:
             reply = self._create(request, os.path.join(folder, "env"), ["--dry-run"], self._options.limit)
         if "exception_name" in reply:
@@ -60,17 +60,17 @@ class CondaProgram:
         full = {row["name"]: row for row in actions.get("FETCH", ())}
         return [_record({**row, **full.get(row["name"], {})}) for row in actions.get("LINK", ())]
 
-    def install(self, request: Request, prefix: str) -> None:
+    def install(self, request: CondaRequest, prefix: str) -> None:
         reply = self._create(request, prefix, [], None)
         if "exception_name" in reply:
             raise CannotAsk(one_line(reply["message"]))
 
-    def _create(self, request: Request, prefix: str, flags: Sequence[str], limit: float | None) -> dict[str, Any]:
+    def _create(self, request: CondaRequest, prefix: str, flags: Sequence[str], limit: float | None) -> dict[str, Any]:
         arguments = ["create", "--yes", "--quiet", "--solver=libmamba", "--no-default-packages", "--prefix", prefix]
         arguments += ["--json", "--override-channels", *(f"--channel={address}" for address in request.channels)]
         return self._run([self._program, *arguments, *flags, *map(matchspec, request.pins)], request, limit)
 
-    def _run(self, command: Sequence[str], request: Request, limit: float | None) -> dict[str, Any]:
+    def _run(self, command: Sequence[str], request: CondaRequest, limit: float | None) -> dict[str, Any]:
         for address in request.channels:
             web.knock(f"{address}/noarch/repodata.json", self._network, self._options.timeout)
         # Outside the user's project, whose files could shadow conda's modules.
@@ -84,7 +84,7 @@ class CondaProgram:
             raise CannotAsk(f"conda could not finish: {one_line(reply.get('message') or reply['exception_name'])}")
         return reply
 
-    def _variables(self, request: Request) -> dict[str, str]:
+    def _variables(self, request: CondaRequest) -> dict[str, str]:
         virtual = request.target.virtual_packages()
         return {
             **{name: value for name, value in os.environ.items() if not name.startswith("CONDA_OVERRIDE_")},
@@ -118,7 +118,7 @@ def _record(row: dict[str, Any]) -> Record:
     return Record(row["name"], row["version"], build, channel, tuple(row.get("depends", guessed)))
 
 
-def _conflict(reply: dict[str, Any], request: Request) -> Conflict:
+def _conflict(reply: dict[str, Any], request: CondaRequest) -> Conflict:
     """libmamba draws the requested packages as the outermost branches of a tree; conda lists the ones that it lacks."""
     message = re.split(r"\n+Current channels:", reply["message"])[0]
     tree = message.partition("Could not solve for environment specs\n")[2]

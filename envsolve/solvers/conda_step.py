@@ -14,7 +14,7 @@ from envsolve.model.spec import Pin, Source, Step
 from envsolve.model.versions import conda_allows, minor, numbers, order
 from envsolve.solvers import conda_settings, conda_solver
 from envsolve.solvers.addresses import Allowed, is_channel_directory, is_path, is_remote, locate, public, within
-from envsolve.solvers.conda_protocol import CondaSolver, Conflict, Record, Request
+from envsolve.solvers.conda_protocol import CondaRequest, CondaSolver, Conflict, Record
 from envsolve.solvers.outcomes import CannotAsk, Options, Unsatisfiable
 from envsolve.solvers.processes import abridge
 from envsolve.solvers.state import State
@@ -36,7 +36,7 @@ class CondaStep:
             raise CannotAsk("no conda channel is among the allowed sources; add one such as conda-forge to --source")
         priority = "strict" if "strict-channel-priority" in step.options else settings.priority
         addresses = dict.fromkeys(address for group in self.channels.values() for address in group)
-        self._request = Request(tuple(addresses), before.target, priority=priority)
+        self._request = CondaRequest(tuple(addresses), before.target, priority=priority)
         self._records: dict[str, list[Record]] = {}
 
     def records(self, pins: Iterable[Pin]) -> Mapping[str, list[Record]]:

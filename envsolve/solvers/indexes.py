@@ -5,19 +5,19 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from envsolve.model.frozen import frozen
 from envsolve.model.spec import Pin, Source, Step
 from envsolve.solvers import pip_settings, uv, web
 from envsolve.solvers.addresses import Allowed, is_remote, local_path, locate, within
 from envsolve.solvers.outcomes import CannotAsk, Options
-from envsolve.solvers.releases import File, listed
+from envsolve.solvers.releases import IndexFile, listed
 
 _PARALLEL_PAGES = 12
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Indexes:
     main: str
     """Empty when there are only pages of links."""
@@ -73,7 +73,7 @@ class Indexes:
         for url in (self.main, *self.extras, *self.links):
             web.knock(url, self.settings.network, self.options.timeout)
 
-    def files(self, pins: Iterable[Pin]) -> dict[str, list[File]]:
+    def files(self, pins: Iterable[Pin]) -> dict[str, list[IndexFile]]:
         """What is on offer under each pin's name."""
         linked = [file for url in self.links for file in self.page(url)]
         by_name = {pin.name: pin for pin in pins}
@@ -84,14 +84,14 @@ class Indexes:
                 found[file.name].append(file)
         return found
 
-    def page(self, url: str) -> tuple[File, ...]:
+    def page(self, url: str) -> tuple[IndexFile, ...]:
         return listed(url, self.settings.network, self.options.timeout)
 
-    def project(self, index: str, name: str) -> tuple[File, ...]:
+    def project(self, index: str, name: str) -> tuple[IndexFile, ...]:
         return self.page(f"{index.rstrip('/')}/{name}/")
 
-    def _indexed(self, pin: Pin) -> list[File]:
-        files: list[File] = []
+    def _indexed(self, pin: Pin) -> list[IndexFile]:
+        files: list[IndexFile] = []
         for index in [tie] if (tie := self.tie(pin)) else filter(None, (*self.extras, self.main)):
             files += self.project(index, pin.name)
             if files and self.strategy == "first-index":

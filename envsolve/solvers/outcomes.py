@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import field
+from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
 
-from envsolve.model.frozen import frozen
+from envsolve.matrix import catalogue
+from envsolve.matrix.catalogue import Matrix
 from envsolve.model.machine import Machine
 from envsolve.model.spec import Pin, Variant
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Options:
     solver: Literal["", "rattler", "conda"] = ""
     """For conda steps. Empty means rattler when it is installed, and otherwise conda."""
@@ -29,13 +30,14 @@ class Options:
     """The seconds that one run of a solver, or one repair, may take."""
     python_moved: bool = True
     """False when the spec was written for this Python, so that a release with only older wheels was always compiled."""
+    matrix: Matrix = field(default_factory=catalogue.load, compare=False)
 
     def say(self, activity: str) -> None:
         if self.progress:
             self.progress(activity)
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Solved:
     variant: Variant
     """Step for step what each installer would add or replace, as exact pins; what was set aside is among them."""
@@ -46,7 +48,7 @@ class Solved:
     machine: Machine = field(default_factory=Machine)
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Unsatisfiable:
     """The sources answered, and no set of their packages meets the spec."""
 
@@ -55,7 +57,7 @@ class Unsatisfiable:
     """The spec's pins that the explanation names."""
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Unreachable:
     """The question could not be asked, so nothing follows about the spec."""
 

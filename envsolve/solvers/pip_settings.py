@@ -9,10 +9,10 @@ import configparser
 import os
 import re
 import sys
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
-from envsolve.model.frozen import frozen
 from envsolve.model.network import Network
 from envsolve.solvers.addresses import is_remote
 from envsolve.solvers.outcomes import CannotAsk
@@ -26,7 +26,7 @@ _Values = dict[str, str]
 _SHARED = ("index-url", "extra-index-url", "find-links", "no-index", "keyring-provider", "index-strategy")
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class PipSettings:
     index: str
     """What stands in for PyPI; empty when nothing does."""

@@ -18,7 +18,7 @@ from envsolve.solvers.outcomes import CannotAsk, Options, Unsatisfiable
 from envsolve.solvers.processes import abridge
 from envsolve.solvers.releases import Release, releases
 from envsolve.solvers.state import State, pep440
-from envsolve.solvers.uv_request import Answer, Request, ask
+from envsolve.solvers.uv_request import Answer, UvRequest, ask
 
 _RENEWING = frozenset({"upgrade", "force-reinstall", "ignore-installed"})
 
@@ -75,13 +75,13 @@ class PipStep:
         known = pin.name not in self._releases or self._releases[pin.name] or self._is_installed(pin)
         return unasked and not known and not self.options.wheelhouse
 
-    def _request(self, wanted: list[Pin], aside: list[Pin], lowest: frozenset[str]) -> Request:
+    def _request(self, wanted: list[Pin], aside: list[Pin], lowest: frozenset[str]) -> UvRequest:
         excluded = frozenset(pin.name for pin in aside if pin.name)
         pins = [pin for pin in wanted if not pin.only_constrains and pin not in aside and pin.name not in excluded]
         renewed = {pin.name for pin in pins if pin.url or self.step.options & _RENEWING}
         installed = {name: version for name, version in self.before.installed.items() if name not in renewed}
         with_extras = {pin.name for pin in pins if pin.extras}
-        return Request(
+        return UvRequest(
             pins,
             [pin for pin in wanted if pin.only_constrains and pin.constraint and not _is_irregular(pin)],
             self.step.options,
@@ -91,7 +91,7 @@ class PipStep:
             lowest=lowest,
         )
 
-    def _settle(self, request: Request, folder: str) -> tuple[Request, Answer]:
+    def _settle(self, request: UvRequest, folder: str) -> tuple[UvRequest, Answer]:
         """Ask until no release that uv turned down for want of a wheel is left without a stand-in."""
         request = self._informed(request)
         while True:
@@ -106,7 +106,7 @@ class PipStep:
                 return self._without_needless_swaps(request, answer, folder)
             request = better
 
-    def _informed(self, request: Request, by_address: str = "") -> Request:
+    def _informed(self, request: UvRequest, by_address: str = "") -> UvRequest:
         exact = {pin.name: pin for pin in request.pins if pin.exact}
         stand_ins = frozenset(
             (name, release.version)
@@ -119,7 +119,7 @@ class PipStep:
         pins = [pin for pin in request.pins if pin.name not in absent]
         return replace(request, pins=pins, stand_ins=stand_ins, excluded=request.excluded | absent)
 
-    def _without_needless_swaps(self, request: Request, answer: Answer, folder: str) -> tuple[Request, Answer]:
+    def _without_needless_swaps(self, request: UvRequest, answer: Answer, folder: str) -> tuple[UvRequest, Answer]:
         """uv takes `2.1.0+cu118` for an installed `2.1.0`, where an installer leaves the package alone."""
         swapped = [
             Pin(name, "pip", f"==={version}")
@@ -132,7 +132,7 @@ class PipStep:
         second = ask(held, self.indexes, self.before.target, folder)
         return (request, answer) if second.conflict else (held, second)
 
-    def _after(self, request: Request, answer: Answer, wanted: list[Pin]) -> State:
+    def _after(self, request: UvRequest, answer: Answer, wanted: list[Pin]) -> State:
         own = {pin.name: pin for pin in reversed(wanted) if not pin.only_constrains}
         pins, unproved = [], []
         for name, version in answer.versions.items():

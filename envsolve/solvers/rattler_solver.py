@@ -21,7 +21,7 @@ from rattler import exceptions
 from envsolve.model.network import Network
 from envsolve.model.spec import Pin
 from envsolve.solvers import web
-from envsolve.solvers.conda_protocol import Conflict, Record, Request, matchspec
+from envsolve.solvers.conda_protocol import CondaRequest, Conflict, Record, matchspec
 from envsolve.solvers.outcomes import CannotAsk, Options
 from envsolve.solvers.processes import one_line
 
@@ -41,7 +41,7 @@ class RattlerSolver:
         self._network, self._options = network, options
         self._originals: dict[Record, rattler.RepoDataRecord] = {}
 
-    def search(self, request: Request) -> list[Record]:
+    def search(self, request: CondaRequest) -> list[Record]:
         names = [rattler.MatchSpec(pin.name) for pin in request.pins]
         query = self._gateway(request).query(
             _channels(request), _subdirs(request), names, recursive=False, channel_relations="disabled"
@@ -54,7 +54,7 @@ class RattlerSolver:
             if not (cutoff and record.timestamp and record.timestamp.replace(tzinfo=None) > cutoff)
         ]
 
-    def solve(self, request: Request) -> list[Record] | Conflict:
+    def solve(self, request: CondaRequest) -> list[Record] | Conflict:
         try:
             return [self._remember(record) for record in self._solve(request) if record.name.normalized != _REST]
         except exceptions.SolverError as error:
@@ -64,7 +64,7 @@ class RattlerSolver:
         except exceptions.InvalidMatchSpecError as error:
             raise CannotAsk(f"rattler cannot read a requirement: {one_line(str(error))}") from None
 
-    def install(self, request: Request, prefix: str) -> None:
+    def install(self, request: CondaRequest, prefix: str) -> None:
         records = self.solve(request)
         if isinstance(records, Conflict):
             raise CannotAsk(one_line(records.explanation))
@@ -72,7 +72,7 @@ class RattlerSolver:
         client = _client(self._network)
         self._wait(rattler.install(originals, prefix, execute_link_scripts=True, show_progress=False, client=client))
 
-    def _solve(self, request: Request) -> list[rattler.RepoDataRecord]:
+    def _solve(self, request: CondaRequest) -> list[rattler.RepoDataRecord]:
         # Only direct requirements can be solved lowest first, so the others move into a package that requires them.
         direct = [pin for pin in request.pins if not request.lowest or pin.name in request.lowest or pin.source]
         rest = [matchspec(pin) for pin in request.pins if pin not in direct]
@@ -93,7 +93,7 @@ class RattlerSolver:
         )
         return self._wait(solving, self._options.limit)
 
-    def _original(self, record: Record, request: Request) -> rattler.RepoDataRecord:
+    def _original(self, record: Record, request: CondaRequest) -> rattler.RepoDataRecord:
         if record not in self._originals:
             self.search(replace(request, pins=[Pin(each.name, "conda") for each in request.preferred]))
         return self._originals[record]
@@ -109,7 +109,7 @@ class RattlerSolver:
     def _cutoff(self) -> datetime | None:
         return datetime.combine(self._options.as_of, time.max) if self._options.as_of else None
 
-    def _gateway(self, request: Request) -> rattler.Gateway:
+    def _gateway(self, request: CondaRequest) -> rattler.Gateway:
         for channel in _channels(request):
             web.knock(f"{channel.base_url}noarch/repodata.json", self._network, self._options.timeout)
         return _gateway(self._network)
@@ -133,7 +133,7 @@ def _run(work: Coroutine[Any, Any, _T]) -> _T:
         return pool.submit(asyncio.run, work).result()
 
 
-def _channels(request: Request) -> list[rattler.Channel]:
+def _channels(request: CondaRequest) -> list[rattler.Channel]:
     try:
         return [rattler.Channel(_signed(address)) for address in request.channels]
     except exceptions.InvalidChannelError as error:
@@ -151,7 +151,7 @@ def _matchspec(pin: Pin) -> str:
     return matchspec(replace(pin, source=_signed(pin.source)) if pin.source else pin)
 
 
-def _subdirs(request: Request) -> list[rattler.Subdir]:
+def _subdirs(request: CondaRequest) -> list[rattler.Subdir]:
     return [rattler.Subdir(cast(Any, name)) for name in (request.target.machine.platform, "noarch")]
 
 
@@ -202,7 +202,7 @@ def _variables(values: dict[str, str]) -> Iterator[None]:
                 os.environ[name] = value
 
 
-def _conflict(message: str, request: Request) -> Conflict:
+def _conflict(message: str, request: CondaRequest) -> Conflict:
     """rattler hides the builds that a request rules out, and then reports them as missing; name the request instead."""
     pins = {pin.name: pin for pin in request.pins}
     lines, names = [], set()

@@ -8,6 +8,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Literal
 from urllib.parse import unquote
@@ -15,7 +16,6 @@ from urllib.parse import unquote
 from packaging.tags import Tag, parse_tag
 from packaging.version import InvalidVersion, Version
 
-from envsolve.model.frozen import frozen
 from envsolve.model.network import Network
 from envsolve.model.versions import canonical, numbers, pip_allows
 from envsolve.solvers import web
@@ -32,8 +32,8 @@ Form = Literal["wheel", "source", "outgrown", "unusable"]
 """`source` would be compiled by the installer; `outgrown` could be, but was made for older Pythons."""
 
 
-@frozen
-class File:
+@dataclass(frozen=True, slots=True)
+class IndexFile:
     name: str
     version: str
     tags: str
@@ -43,23 +43,23 @@ class File:
     uploaded: str = ""
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Release:
     version: str
     form: Form
     yanked: bool
 
 
-def describe(filename: str, requires_python: str = "", yanked: bool = False, uploaded: str = "") -> File | None:
+def describe(filename: str, requires_python: str = "", yanked: bool = False, uploaded: str = "") -> IndexFile | None:
     """What a file's name says; None when it is no distribution."""
     if wheel := _WHEEL.fullmatch(filename):
-        return File(_canonical(wheel[1]), wheel[2], wheel[3], requires_python, yanked, uploaded)
+        return IndexFile(_canonical(wheel[1]), wheel[2], wheel[3], requires_python, yanked, uploaded)
     if sdist := _SDIST.fullmatch(filename):
-        return File(_canonical(sdist[1]), sdist[2], "", requires_python, yanked, uploaded)
+        return IndexFile(_canonical(sdist[1]), sdist[2], "", requires_python, yanked, uploaded)
     return None
 
 
-def listed(url: str, network: Network, timeout: float) -> tuple[File, ...]:
+def listed(url: str, network: Network, timeout: float) -> tuple[IndexFile, ...]:
     """The files on a project's page, on a page of links or in a directory."""
     if is_remote(url):
         return _fetched(url, network, timeout)
@@ -74,10 +74,10 @@ def listed(url: str, network: Network, timeout: float) -> tuple[File, ...]:
         return ()
 
 
-def releases(files: Iterable[File], target: Target, options: Options) -> list[Release]:
+def releases(files: Iterable[IndexFile], target: Target, options: Options) -> list[Release]:
     """Oldest first."""
     cutoff = options.as_of.isoformat() if options.as_of else "9"
-    grouped: dict[Version, list[File]] = defaultdict(list)
+    grouped: dict[Version, list[IndexFile]] = defaultdict(list)
     for file in files:
         if file.uploaded[:10] <= cutoff and (version := _version(file.version)):
             grouped[version].append(file)
@@ -94,7 +94,7 @@ def releases(files: Iterable[File], target: Target, options: Options) -> list[Re
     return found[::-1]
 
 
-def _form(files: list[File], target: Target) -> Form:
+def _form(files: list[IndexFile], target: Target) -> Form:
     python, tags = target.full_python, target.tags
     usable = [file for file in files if _admits(file.requires_python, python)]
     if any(file.tags and not tags.isdisjoint(_tags(file.tags)) for file in usable):
@@ -104,7 +104,7 @@ def _form(files: list[File], target: Target) -> Form:
     return "source" if any(not each or not tags.isdisjoint(_tags(each)) for each in wide) else "unusable"
 
 
-def _only_older_wheels(files: list[File], target: Target) -> bool:
+def _only_older_wheels(files: list[IndexFile], target: Target) -> bool:
     """Whether the project compiled this release for the target's platform, and for no Python as new as the target's."""
     tags = [tag for file in files if file.tags for tag in _tags(file.tags)]
     pythons = [(int(tag.interpreter[2]), int(tag.interpreter[3:])) for tag in tags if _names_cpython(tag)]
@@ -143,14 +143,14 @@ def _version(text: str) -> Version | None:
 
 
 @lru_cache(maxsize=2048)
-def _fetched(url: str, network: Network, timeout: float) -> tuple[File, ...]:
+def _fetched(url: str, network: Network, timeout: float) -> tuple[IndexFile, ...]:
     try:
         return _parse(web.page(url, network, timeout))
     except (ValueError, KeyError, TypeError, AttributeError):
         raise CannotAsk(f"{public(url)} is not a list of a project's files") from None
 
 
-def _parse(text: str) -> tuple[File, ...]:
+def _parse(text: str) -> tuple[IndexFile, ...]:
     if text.lstrip().startswith("{"):
         rows = [(row["filename"], row) for row in json.loads(text)["files"]]
     else:

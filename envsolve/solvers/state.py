@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 from packaging.version import InvalidVersion, Version
 
 from envsolve.matrix.tables import table
-from envsolve.model.frozen import frozen
 from envsolve.model.spec import Pin, Step
 from envsolve.model.versions import canonical
 from envsolve.solvers.conda_protocol import Record
 from envsolve.solvers.target import Target
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class State:
     target: Target
     steps: tuple[Step, ...] = ()

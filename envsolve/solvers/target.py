@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import cache
 
 from packaging.markers import InvalidMarker, Marker, UndefinedComparison, UndefinedEnvironmentName
 from packaging.tags import Tag, compatible_tags, cpython_tags
 
 from envsolve.matrix import cuda
-from envsolve.model.frozen import frozen
 from envsolve.model.machine import Machine
 from envsolve.model.spec import Pin
 from envsolve.model.versions import minor, numbers
@@ -19,7 +19,7 @@ _UV_GLIBC_MINORS = (17, 28, *range(31, 41))
 _LEGACY_MANYLINUX = ("manylinux1", "manylinux2010", "manylinux2014")
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Target:
     machine: Machine
     python: str

@@ -13,10 +13,9 @@ import sys
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from envsolve.model.frozen import frozen
 from envsolve.model.spec import Pin
 from envsolve.model.versions import canonical, major
 from envsolve.solvers import uv
@@ -30,8 +29,8 @@ _PROJECT, _REST = "envsolve-request", "envsolve-rest"
 _LOG = re.compile(r"^(?:DEBUG|TRACE|INFO|WARN) .*\n?", re.MULTILINE)
 
 
-@frozen
-class Request:
+@dataclass(frozen=True, slots=True)
+class UvRequest:
     pins: Sequence[Pin]
     constraints: Sequence[Pin] = ()
     flags: frozenset[str] = frozenset()
@@ -45,7 +44,7 @@ class Request:
     """The pins that get their lowest version that works; all others get their highest."""
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Answer:
     versions: dict[str, str]
     origins: dict[str, str]
@@ -72,7 +71,7 @@ def settings(indexes: Indexes, names: Sequence[str] = ()) -> dict[str, object]:
     }
 
 
-def ask(request: Request, indexes: Indexes, target: Target, folder: str) -> Answer:
+def ask(request: UvRequest, indexes: Indexes, target: Target, folder: str) -> Answer:
     """`folder` is private, and is best kept for the next request, which will need the same stand-ins."""
     options = indexes.options
     command = [uv.program(), "pip", "compile", *_write(request, indexes, target, folder), "--only-binary", ":all:"]
@@ -106,7 +105,7 @@ def backend_flags(flags: frozenset[str], options: Options) -> list[str]:
     return [] if options.sources or options.wheelhouse else [f"--{flag}" for flag in named]
 
 
-def _choosing(request: Request, options: Options) -> list[str]:
+def _choosing(request: UvRequest, options: Options) -> list[str]:
     """The flags that change which releases are picked."""
     own = {name: value for name, _, value in (flag.partition("=") for flag in request.flags)}
     values = {
@@ -127,7 +126,7 @@ def _index(url: str, indexes: Indexes, names: Sequence[str]) -> dict[str, object
     return {"url": url}
 
 
-def _write(request: Request, indexes: Indexes, target: Target, folder: str) -> list[str]:
+def _write(request: UvRequest, indexes: Indexes, target: Target, folder: str) -> list[str]:
     """Write the question, and give the arguments that name its files."""
     stand_ins = os.path.join(folder, "stand-ins")
     os.makedirs(stand_ins, exist_ok=True)

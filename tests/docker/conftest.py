@@ -2,8 +2,8 @@ from textwrap import dedent
 
 import pytest
 
-from envsolve import readers
-from envsolve.readers.context import Context
+from envsolve import formats
+from envsolve.formats.context import Context
 
 
 @pytest.fixture
@@ -17,6 +17,6 @@ def build(tmp_path, monkeypatch):
         for path, content in {**(files or {}), name: text}.items():
             (root / path).parent.mkdir(parents=True, exist_ok=True)
             (root / path).write_bytes(content if isinstance(content, bytes) else dedent(content).lstrip("\n").encode())
-        return readers.read(name, Context(**options))
+        return formats.read(name, Context(**options))
 
     return read

@@ -2,11 +2,11 @@ from dataclasses import replace
 
 import pytest
 
+from envsolve.formats.editing import edits
+from envsolve.formats.syntax.conda_syntax import parse_matchspec
+from envsolve.formats.syntax.pip_syntax import parse_requirement
 from envsolve.model.changes import NotEditable, PinChange, SettingChange, SourceChange
 from envsolve.model.spec import Pin, Source
-from envsolve.readers.conda_syntax import parse_matchspec
-from envsolve.readers.pip_syntax import parse_requirement
-from envsolve.repair.editors import edits
 
 INDEX = "https://wheels.example/whl/cu113"
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from envsolve import readers
-from envsolve.readers.context import Context
+from envsolve import formats
+from envsolve.formats.context import Context
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ["pip", "conda", "old-python"]
@@ -48,7 +48,7 @@ def test_the_install_waits_for_the_check_and_keeps_nothing_of_it(example):
     assert "--mount=type=bind,from=check,source=/passed," in install
     assert "--from" not in final
     assert not final.startswith("check")
-    steps = readers.read(str(path), Context()).variants[0].steps
+    steps = formats.read(str(path), Context()).variants[0].steps
     assert {pin.name for step in steps for pin in step.pins} <= {
         "python",
         "python3-pip",

@@ -10,15 +10,15 @@ import pytest
 import tree_sitter
 import tree_sitter_containerfile
 
+from envsolve.formats.context import Context, decode
+from envsolve.formats.dockerfile import read as dockerfile
+from envsolve.formats.dockerfile.instructions import instructions
+from envsolve.formats.editing import edits
+from envsolve.formats.splice import apply
 from envsolve.model.changes import PinChange, SettingChange, SourceChange
 from envsolve.model.errors import InputError
 from envsolve.model.spec import Pin, Source
 from envsolve.model.text import Document
-from envsolve.readers import dockerfile
-from envsolve.readers.context import Context, decode
-from envsolve.readers.dockerfile.instructions import instructions
-from envsolve.repair.editors import edits
-from envsolve.repair.splice import apply
 
 SEEDS = range(60)
 CONSTRAINTS = ["", "==1.2", "==2.0.1+cu118", ">=1,<3", "<2", "==1.*"]

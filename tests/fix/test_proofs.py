@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import envsolve
-from envsolve.launch.tally import Launch
+from envsolve.environments.tally import Launch
 from envsolve.matrix.gpus import find
 from envsolve.model.checks import Check
 from envsolve.model.findings import Finding
@@ -107,7 +107,7 @@ def test_a_failed_launch_moves_on_and_never_changes_the_spec(wheel, prove, monke
         verdict = "pass" if works else "fail"
         return Launch((Check("torch matmul", "cuda:0", verdict, 0.1),), failure, verdict, gpus)
 
-    monkeypatch.setattr("envsolve.launch.runner.launch", launch)
+    monkeypatch.setattr("envsolve.environments.runner.launch", launch)
     result, text = prove(verify=True)
     assert (result.status, text) == ("impossible", SPEC)
     assert "did not launch: it broke" in result.blockers[0]

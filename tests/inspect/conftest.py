@@ -11,7 +11,7 @@ def laptop(request, monkeypatch, tmp_path):
     """An empty directory, on a machine without a GPU unless the test asks for one."""
     monkeypatch.chdir(tmp_path)
     if not request.node.get_closest_marker("gpu"):
-        monkeypatch.setattr(nvml, "read", lambda: nvml.Reading(absent="no NVIDIA driver is installed"))
+        monkeypatch.setattr(nvml, "read", lambda: nvml.NvmlReport(absent="no NVIDIA driver is installed"))
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from envsolve.cli import main
-from envsolve.flows import prebuilt
-from envsolve.flows.setting import Setting
+from envsolve.commands import prebuilt
+from envsolve.commands.context import RunContext
 from tests.binaries.fakes import dll, elf, fatbin
 
 PY38, PY310 = (f"ops/_C.cpython-{tag}-x86_64-linux-gnu.so" for tag in ("38", "310"))
@@ -14,7 +14,7 @@ SPEC = "dependencies:\n  - python=3.10\n  - pip\n  - pip:\n    - torch==2.1.0\n"
 
 
 def found(directory=".", **options):
-    setting = Setting({"gpu": "h100", "driver": "535", **options})
+    setting = RunContext({"gpu": "h100", "driver": "535", **options})
     assessments = [setting.assessor(spec).assess(spec) for spec in setting.specs([directory])[0]]
     return prebuilt.findings(directory, assessments, setting.machines())
 
@@ -149,6 +149,6 @@ def test_a_corrupt_file_is_a_note(project, write, data):
 
 
 def test_the_reader_is_not_imported_for_a_project_without_extensions(project):
-    code = "import sys; from envsolve.flows.prebuilt import findings; print(findings('.', [], []), *sys.modules)"
+    code = "import sys; from envsolve.commands.prebuilt import findings; print(findings('.', [], []), *sys.modules)"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert done.stdout.startswith("[] ") and "envsolve.binaries" not in done.stdout

@@ -9,7 +9,7 @@ from envsolve.matrix import cuda, gpus
 from envsolve.model.build import Build
 from envsolve.model.kernels import Group
 from envsolve.model.machine import Machine
-from envsolve.rules import alone
+from envsolve.resolve import alone
 
 with Path(__file__).with_name("h100_loads.csv").open() as file:
     LOADABLE = [row for row in csv.DictReader(file) if row["loadable"] == "yes"]

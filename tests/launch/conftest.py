@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from envsolve.launch.runner import launch
+from envsolve.environments.runner import launch
 
 HERE = Path(__file__).parent
 

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from envsolve.launch.loading import load
-from envsolve.launch.runner import launch
-from envsolve.launch.scripts.survey import locate
+from envsolve.environments.loading import load
+from envsolve.environments.runner import launch
+from envsolve.environments.scripts.survey import locate
 
 pytestmark = pytest.mark.gpu
 needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="no nvcc")

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from envsolve.launch.interpreter import find
+from envsolve.environments.interpreter import find
 from envsolve.model.errors import InputError
 
 

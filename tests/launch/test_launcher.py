@@ -3,7 +3,7 @@ import socket
 
 import pytest
 
-from envsolve.launch.launcher import probe
+from envsolve.environments.launcher import probe
 from envsolve.model.errors import InputError
 
 # Like ssh: the words are joined and split again, variables stay behind, and there is a banner.

@@ -1,6 +1,6 @@
 import pytest
 
-from envsolve.launch.loading import NoGpu, load
+from envsolve.environments.loading import NoGpu, load
 
 
 @pytest.fixture(autouse=True)

@@ -70,7 +70,7 @@ def test_an_interruption_leaves_nothing(environment, tmp_path, send, number):
     variables = {**environment.install("torch").variables, "STANDIN_mm": HANG.format(f"open({str(ready)!r}, 'w')")}
     program = (
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
-        f"from envsolve.launch.runner import launch; launch({environment.python!r}, variables={variables!r})"
+        f"from envsolve.environments.runner import launch; launch({environment.python!r}, variables={variables!r})"
     )
     with subprocess.Popen([sys.executable, "-c", program], start_new_session=True, stderr=subprocess.DEVNULL) as user:
         while not ready.exists() and user.poll() is None:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from envsolve.launch import scripts
-from envsolve.launch.scripts import driver
+from envsolve.environments import scripts
+from envsolve.environments.scripts import driver
 from envsolve.matrix.tables import table
 from envsolve.model.checks import Check
 from envsolve.report import checks

@@ -3,9 +3,9 @@ from textwrap import dedent
 
 import pytest
 
+from envsolve.formats import read
+from envsolve.formats.pyproject import markers
 from envsolve.model.errors import InputError
-from envsolve.readers import read
-from envsolve.readers.projects import markers
 
 CHANNEL = "https://conda.example/conda-forge"
 CPU, CUDA = "https://wheels.example/whl/cpu", "https://wheels.example/whl/cu121"

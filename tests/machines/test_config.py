@@ -3,7 +3,7 @@ import os
 import pytest
 
 from envsolve.machines.config import Config, load
-from envsolve.machines.target import Request
+from envsolve.machines.target import TargetRequest
 from envsolve.model.errors import InputError
 
 EVERYTHING = """\
@@ -27,7 +27,7 @@ def test_every_key_from_a_parent_directory(put, encoding):
     put("project/envsolve.toml", EVERYTHING.replace("\n", "\r\n").encode(encoding))
     assert load("project/src/deep") == Config(
         os.path.join("project", "envsolve.toml"),
-        Request(("a100", "4090"), ("535",), "linux-64", "3.10", (os.path.join("project", "nodes.json"),), False),
+        TargetRequest(("a100", "4090"), ("535",), "linux-64", "3.10", (os.path.join("project", "nodes.json"),), False),
         ("ptx-jit-only",),
         "warning",
         True,

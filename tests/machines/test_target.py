@@ -6,7 +6,7 @@ import pytest
 
 from envsolve.cli import target as flags
 from envsolve.cli.options import target_options
-from envsolve.flows.setting import target_request
+from envsolve.commands.context import target_request
 from envsolve.machines.target import resolve
 from envsolve.model.errors import InputError
 from envsolve.model.machine import Driver
@@ -39,7 +39,7 @@ def test_a_declared_target_takes_nothing_from_the_host():
 
 def test_a_declared_target_imports_neither_nvml_nor_toml():
     code = (
-        "import sys; from envsolve.machines.target import *; resolve(Request(('a100',), ('535',)), environ={});"
+        "import sys; from envsolve.machines.target import *; resolve(TargetRequest(('a100',), ('535',)), environ={});"
         "print({'pynvml', 'ctypes', 'tomllib', 'tomli', 'difflib', 'subprocess'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -11,7 +11,7 @@ from envsolve.matrix import private
 def laptop(monkeypatch, tmp_path):
     """An empty directory on a machine without a GPU, and no private files left behind."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(nvml, "read", lambda: nvml.Reading(absent="no NVIDIA driver is installed"))
+    monkeypatch.setattr(nvml, "read", lambda: nvml.NvmlReport(absent="no NVIDIA driver is installed"))
     yield
     private.load(())
 

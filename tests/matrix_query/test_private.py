@@ -6,7 +6,7 @@ import pytest
 
 from envsolve.cli import main
 
-SAMPLE = Path(__file__).with_name("private-v1.json")
+SAMPLE = Path(__file__).parents[1] / "stored/v1/private.json"
 BUILD = {"name": "torch", "version": "2.5.1+acme1", "cuda": "12.8", "sass": "90"}
 
 

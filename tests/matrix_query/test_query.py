@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from envsolve.cli import main
-from envsolve.flows import querying
+from envsolve.commands import matrix
 from envsolve.matrix import builds
 from envsolve.model.versions import order
 
@@ -104,11 +104,9 @@ def test_bad_usage(capsys, words, cause):
 
 
 def test_cells_are_flat_records():
-    found = {
-        cell["sm"]: cell["status"] for cell in querying.cells("tensorflow==2.11.0") if cell["name"] == "tensorflow"
-    }
+    found = {cell["sm"]: cell["status"] for cell in matrix.cells("tensorflow==2.11.0") if cell["name"] == "tensorflow"}
     assert (found[35], found[86], found[90]) == ("native", "native", "jit")
-    assert {cell["status"] for cell in querying.cells("cupy-cuda12x==13.6.0", gpu="a100", platform="win-64")} == {
+    assert {cell["status"] for cell in matrix.cells("cupy-cuda12x==13.6.0", gpu="a100", platform="win-64")} == {
         "unknown"
     }
-    assert doctest.testmod(querying) == (0, 1)
+    assert doctest.testmod(matrix) == (0, 1)

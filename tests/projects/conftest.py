@@ -2,10 +2,10 @@ from textwrap import dedent
 
 import pytest
 
-from envsolve.readers import read
-from envsolve.readers.context import Context
-from envsolve.repair.editors import edits
-from envsolve.repair.splice import apply
+from envsolve.formats import read
+from envsolve.formats.context import Context
+from envsolve.formats.editing import edits
+from envsolve.formats.splice import apply
 
 
 class Project:

@@ -3,7 +3,7 @@ import random
 import pytest
 from packaging.markers import Marker
 
-from envsolve.readers.projects import markers, poetry_versions
+from envsolve.formats.pyproject import markers, poetry_versions
 
 MACHINES = [
     ("linux", "x86_64", "Linux"),

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import pytest
 
+from envsolve.formats.editing import edits
 from envsolve.model.changes import PinChange, SettingChange, SourceChange
 from envsolve.model.errors import InputError
 from envsolve.model.spec import Pin, Source
-from envsolve.repair.editors import edits
 
 INDEX = "https://wheels.example/whl/cu126"
 NAMES = ["torch", "numpy", "cupy-cuda102", "tqdm", "scipy"]

@@ -1,8 +1,8 @@
 import pytest
 
+from envsolve.formats.syntax.toml_nodes import load, parse
 from envsolve.model.errors import InputError
 from envsolve.model.text import Document
-from envsolve.readers.toml_nodes import load, parse
 
 AWKWARD = """\
 # [not.a.table]

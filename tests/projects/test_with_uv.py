@@ -11,10 +11,10 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from envsolve.formats import read
+from envsolve.formats.pyproject import markers
 from envsolve.model.changes import PinChange, SourceChange
 from envsolve.model.spec import Source
-from envsolve.readers import read
-from envsolve.readers.projects import markers
 
 uv = pytest.importorskip("uv")
 WHEELS = {"simple": ["2.0.1", "2.7.1"], "whl/cpu": ["2.0.1+cpu", "2.7.1+cpu"], "whl/cu126": ["2.7.1+cu126"]}

@@ -3,7 +3,7 @@ import itertools
 import pytest
 from packaging.markers import Marker
 
-from envsolve.readers.conda_syntax import parse_matchspec, selector_marker
+from envsolve.formats.syntax.conda_syntax import parse_matchspec, selector_marker
 
 SPECS = ["", "=1.7", "==1.7", " 1.7", "=1.7.*", "==1.7.*", "=1*", " 1.7*", " = 1.7", ">=1.7", " >= 1.7, < 2"]
 SPECS += ["~=1.7.0", "!=1.7.1", "<1.8,>1.6", " 1.7|1.8.*", "=*", ">=1.7.*", "!=1.7.*"]

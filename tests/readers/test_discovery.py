@@ -1,10 +1,10 @@
 import pytest
 
+from envsolve.formats import read
+from envsolve.formats.recognition import recognise
 from envsolve.model.errors import InputError
 from envsolve.model.text import Document
-from envsolve.readers import read
-from envsolve.readers.discovery import discover, without_included
-from envsolve.readers.recognition import recognise
+from envsolve.project.discovery import discover, without_included
 
 SPECS = {
     "environment": "name: x\ndependencies:\n  - pytorch\n",

@@ -1,9 +1,9 @@
 import pytest
 
+from envsolve.formats import read
+from envsolve.formats.context import Context
 from envsolve.model.errors import InputError
 from envsolve.model.text import Document
-from envsolve.readers import read
-from envsolve.readers.context import Context
 
 FULL = """\
 name: démo 🚀

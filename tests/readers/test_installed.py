@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
+from envsolve.formats.installed.read import read_environment
 from envsolve.model.errors import InputError
-from envsolve.readers.installed import read_environment
 from tests.binaries.fakes import elf, fatbin
 
 SITE = "lib/python3.9/site-packages"

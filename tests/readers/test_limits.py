@@ -5,11 +5,11 @@ from contextlib import suppress
 
 import pytest
 
+from envsolve.formats import read
+from envsolve.formats.context import MAX_BYTES, Context
 from envsolve.model.errors import InputError
 from envsolve.model.text import Document
-from envsolve.readers import read
-from envsolve.readers.context import MAX_BYTES, Context
-from envsolve.readers.discovery import discover, without_included
+from envsolve.project.discovery import discover, without_included
 
 BOMB = "a0: &a0 [x, x, x, x, x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 6}]\n" for n in range(12))
 LADDER = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(2000))

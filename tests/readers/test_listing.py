@@ -1,10 +1,11 @@
 import pytest
 
+from envsolve.formats import read
+from envsolve.formats.context import Context
+from envsolve.formats.listing import read as listing
 from envsolve.model.errors import InputError
 from envsolve.model.machine import System
 from envsolve.model.text import Document
-from envsolve.readers import listing, read
-from envsolve.readers.context import Context
 
 HEADER = "# packages in environment at /opt/envs/demo:\n#\n# Name       Version     Build  Channel\n"
 TABLE = """\

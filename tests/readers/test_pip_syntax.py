@@ -5,7 +5,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from envsolve.readers.pip_syntax import parse_requirement
+from envsolve.formats.syntax.pip_syntax import parse_requirement
 
 NAMES = ["torch", "Flash_Attn", "zope.interface", "a", "x-", "_x", "jax2"]
 EXTRAS = ["", "", "[cuda12]", " [a, b_c]", "[]", "[a b]", "[a"]

@@ -1,11 +1,11 @@
 import pytest
 
+from envsolve.formats import read
+from envsolve.formats.context import Context
+from envsolve.formats.local_projects import compiles
+from envsolve.formats.requirements.read import include
 from envsolve.model.errors import InputError
 from envsolve.model.text import Document
-from envsolve.readers import read
-from envsolve.readers.context import Context
-from envsolve.readers.local_projects import compiles
-from envsolve.readers.requirements import include
 
 
 @pytest.fixture

@@ -2,13 +2,13 @@ from dataclasses import replace
 
 import pytest
 
+from envsolve.formats import read
+from envsolve.formats.context import Context
+from envsolve.formats.editing import edits
+from envsolve.formats.splice import apply
 from envsolve.model.changes import NotEditable, PinChange, SettingChange, SourceChange
 from envsolve.model.spec import Pin, Source
 from envsolve.model.text import Document
-from envsolve.readers import read
-from envsolve.readers.context import Context
-from envsolve.repair.editors import edits
-from envsolve.repair.splice import apply
 
 TORCH = Pin("torch", "pip", "==2.1.0+cu118")
 INDEX = SourceChange(0, None, Source("extra-index", "https://i.example"), "")

@@ -1,7 +1,7 @@
+from envsolve.formats import read
+from envsolve.formats.context import Context
+from envsolve.formats.listing.edit import to_spec
 from envsolve.model.text import Document
-from envsolve.readers import read
-from envsolve.readers.context import Context
-from envsolve.repair.editors.listing import to_spec
 
 
 def rendered(text):

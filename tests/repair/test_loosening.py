@@ -2,9 +2,9 @@ import pytest
 
 from envsolve.model.machine import Machine
 from envsolve.model.spec import Pin, Variant
-from envsolve.repair.loosening import loosen
-from envsolve.repair.loosening.rungs import pinned_again
 from envsolve.solvers import Options, Solved, Unreachable, Unsatisfiable
+from envsolve.solvers.relaxing import loosen
+from envsolve.solvers.relaxing.rungs import pinned_again
 from tests.solvers.registries import BOTH_SOLVERS, LINUX, conda, pip, registry, versions
 
 __all__ = ["registry"]

@@ -8,12 +8,12 @@ from dataclasses import replace
 
 import pytest
 
+from envsolve.formats import read
+from envsolve.formats.context import Context, decode
+from envsolve.formats.editing import edits
+from envsolve.formats.splice import apply
 from envsolve.model.changes import PinChange, SourceChange
 from envsolve.model.spec import Pin, Source
-from envsolve.readers import read
-from envsolve.readers.context import Context, decode
-from envsolve.repair.editors import edits
-from envsolve.repair.splice import apply
 
 SEEDS = 40
 PIP = ["{}", "{}==1.2.3", "{} >= 1.0, < 2", "{}[gpu]==2.0+cu118", "{}~=1.4 ; python_version < '3.9'"]

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pytest
 
+from envsolve.formats.context import Context
+from envsolve.formats.splice import apply
+from envsolve.formats.writing import write, write_new
 from envsolve.model.changes import NotEditable
 from envsolve.model.errors import InputError
 from envsolve.model.text import Document, Edit
-from envsolve.readers.context import Context
-from envsolve.repair.splice import apply
-from envsolve.repair.writing import write, write_new
 
 TEXT = Document("a", "one two")
 

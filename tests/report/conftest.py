@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pytest
 
 from envsolve.cli import main
-from envsolve.launch.tally import Launch
+from envsolve.environments.tally import Launch
 from envsolve.model.checks import Check
 
 
@@ -53,8 +53,8 @@ def launches(monkeypatch):
             Check("torch matmul", device, "pass", 0.25, "torch 2.4.1"),
             Check("torch conv", device, "fail", 1.5, detail),
         )
-        monkeypatch.setattr("envsolve.flows.verifying.launch", lambda *_, **__: Launch(checks, (), "fail"))
-        monkeypatch.setattr("envsolve.launch.interpreter.find", lambda _: "/envs/lab/bin/python")
+        monkeypatch.setattr("envsolve.commands.verify.launch", lambda *_, **__: Launch(checks, (), "fail"))
+        monkeypatch.setattr("envsolve.environments.interpreter.find", lambda _: "/envs/lab/bin/python")
 
     return fail_with
 

@@ -8,7 +8,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from envsolve.matrix.tables import DATA
-from envsolve.rules.pages import pages
+from envsolve.report.code_pages import pages
 
 SCHEMA = json.loads(Path(DATA, "schemas", "report.schema.json").read_text())
 AUDIT = "audit --gpu a100 --driver 535"

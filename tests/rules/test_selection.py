@@ -2,11 +2,11 @@ import textwrap
 
 import pytest
 
-from envsolve import readers
+from envsolve import formats
+from envsolve.matrix.labels import cuda_in, torch_in
+from envsolve.matrix.places import channel, index
 from envsolve.model.machine import Machine
-from envsolve.selection import select
-from envsolve.selection.labels import cuda_in, torch_in
-from envsolve.selection.places import channel, index
+from envsolve.resolve.stacks import select
 
 WHL = "https://wheels.example/whl"
 
@@ -16,7 +16,7 @@ def picks(tmp_path):
     def run(text, **machine):
         path = tmp_path / "spec"
         path.write_text(textwrap.dedent(text).lstrip("\n") + "\n")
-        stack = select(readers.read(str(path)).variants[0], Machine(**machine))
+        stack = select(formats.read(str(path)).variants[0], Machine(**machine))
         return {"python": stack.python} | {project: str(package) for project, package in stack.packages.items()}
 
     return run

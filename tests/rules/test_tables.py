@@ -8,7 +8,7 @@ from packaging.specifiers import SpecifierSet
 
 from envsolve.matrix.tables import DATA, table
 from envsolve.model.errors import InputError
-from envsolve.rules.pages import pages
+from envsolve.report.code_pages import pages
 
 TABLES = sorted(
     name.removesuffix(".csv") for name in os.listdir(DATA) if name.endswith(".csv") and name != "checks.csv"

@@ -13,11 +13,11 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from envsolve.formats.syntax.conda_syntax import parse_matchspec
+from envsolve.formats.syntax.pip_syntax import parse_requirement
 from envsolve.model.machine import Machine
 from envsolve.model.spec import Source, Step, Variant
 from envsolve.model.text import Span
-from envsolve.readers.conda_syntax import parse_matchspec
-from envsolve.readers.pip_syntax import parse_requirement
 from envsolve.solvers import Options, Solved, conda_solver, solve
 
 LINUX = "manylinux_2_17_x86_64"

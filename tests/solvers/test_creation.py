@@ -8,11 +8,12 @@ import tempfile
 
 import pytest
 
+from envsolve.environments.creation import create
+from envsolve.formats import read
 from envsolve.model.errors import InputError
 from envsolve.model.machine import Machine
 from envsolve.model.spec import Variant
-from envsolve.readers import read
-from envsolve.solvers import NotCreated, Options, Solved, create, lock_text, solve, uv
+from envsolve.solvers import NotCreated, Options, Solved, lock_text, solve, uv
 from envsolve.solvers.wheelhouse import holdings
 from tests.solvers.registries import BOTH_SOLVERS, conda, pip, solving, versions, write_wheel
 

@@ -5,7 +5,7 @@ from textwrap import dedent
 import pytest
 
 from envsolve.matrix.tables import table
-from envsolve.repair.survival import broken_by, scan
+from envsolve.project.removed_apis import broken_by, scan
 
 
 @pytest.fixture

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from envsolve.matrix.tables import table
 from envsolve.model.build import Build
-from envsolve.model.frozen import frozen
 from envsolve.model.versions import numbers
 
 Row = dict[str, str]
 _UNKNOWN_DISTRO = {"distro": "", "python": "", "gcc": "", "glibc": ""}
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Reference:
     text: str
     name: str

@@ -7,10 +7,10 @@ from functools import partial
 
 from envsolve.model.findings import Finding
 from envsolve.model.stack import Package, Stack
+from envsolve.needs.markers import Interpreter
 from envsolve.repair.goal import Cost, Goal, Move, Moves
 from envsolve.repair.moves import bounds, companions, images, releases, settings, toolkits
-from envsolve.selection.markers import Interpreter
-from envsolve.selection.wheels import requirements
+from envsolve.resolve.wheels import requirements
 
 
 def answering(finding: Finding, stack: Stack, goal: Goal) -> Iterator[Move | Moves]:

@@ -10,8 +10,8 @@ from envsolve.model.changes import PinChange
 from envsolve.model.findings import Finding
 from envsolve.model.spec import Pin
 from envsolve.model.stack import Stack
+from envsolve.needs import ties
 from envsolve.repair.goal import Cost, Goal, Move
-from envsolve.rules import ties
 from envsolve.rules.abi_mismatch import Cap, caps
 
 

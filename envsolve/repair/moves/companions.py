@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from envsolve.matrix import builds, derived
+from envsolve.matrix.labels import stated_version
 from envsolve.model.build import Build
-from envsolve.model.frozen import frozen
 from envsolve.model.spec import Pin
-from envsolve.model.stack import Miss, Package, Stack
+from envsolve.model.stack import MissingBuild, Package, Stack
 from envsolve.model.versions import is_prerelease, major, order
+from envsolve.needs.markers import Interpreter
 from envsolve.repair.goal import Goal
-from envsolve.selection.labels import stated_version
-from envsolve.selection.markers import Interpreter
-from envsolve.selection.wheels import requirements
+from envsolve.resolve.wheels import requirements
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Follower:
     """A package that the spec names, and the release that suits the framework's new build."""
 
@@ -51,7 +51,7 @@ def _named(stack: Stack) -> Iterator[Package]:
     yield from map(as_asked, stack.misses)
 
 
-def as_asked(miss: Miss) -> Package:
+def as_asked(miss: MissingBuild) -> Package:
     """The package that a pin without a build asks for, so that it can be moved like any other."""
     return Package(miss.pin.name, miss.kind, stated_version(miss.pin), pin=miss.pin, step=miss.step)
 

@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from envsolve.matrix import derived
+from envsolve.matrix import derived, places
+from envsolve.matrix.labels import cuda_allowed
 from envsolve.model.build import Build
 from envsolve.model.changes import Change, PinChange, SourceChange
 from envsolve.model.spec import Pin, Source, Step
@@ -15,8 +16,7 @@ from envsolve.model.versions import minor
 from envsolve.repair.goal import Goal
 from envsolve.repair.moves import leftovers, pip_pins
 from envsolve.repair.moves.companions import Follower
-from envsolve.selection import conda_step, places
-from envsolve.selection.labels import cuda_allowed
+from envsolve.resolve import conda_step
 
 
 def changes(

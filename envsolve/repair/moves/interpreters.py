@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from envsolve.model.build import Build
 from envsolve.model.changes import Change, PinChange, SettingChange
-from envsolve.model.frozen import frozen
 from envsolve.model.spec import Variant
 from envsolve.model.stack import Package, Stack
+from envsolve.needs.markers import Interpreter
 from envsolve.repair.goal import Goal
-from envsolve.selection import pythons
-from envsolve.selection.markers import Interpreter
+from envsolve.resolve import pythons
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Python:
     version: str
     moves: int = 0

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from envsolve.matrix.labels import cuda_in
 from envsolve.model.build import Build
 from envsolve.model.changes import PinChange
 from envsolve.model.spec import Pin
 from envsolve.model.stack import Package, Stack
 from envsolve.model.versions import major, minor
+from envsolve.needs import libraries
 from envsolve.repair.goal import Goal
-from envsolve.selection import libraries
-from envsolve.selection.labels import cuda_in
 
 _TIED = ("provider", "companion", "plugin", "framework")
 

@@ -6,19 +6,18 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from envsolve.matrix import derived, packages
+from envsolve.matrix import derived, packages, places
+from envsolve.matrix.labels import torch_in
 from envsolve.model.build import Build
 from envsolve.model.changes import Change, PinChange, SourceChange
 from envsolve.model.spec import Pin, Source, Step
 from envsolve.model.stack import Package, Stack
 from envsolve.model.versions import major, minor, order
+from envsolve.needs.markers import Interpreter
 from envsolve.repair.goal import Goal
 from envsolve.repair.moves import leftovers
 from envsolve.repair.moves.companions import Follower
-from envsolve.selection import places
-from envsolve.selection.labels import torch_in
-from envsolve.selection.markers import Interpreter
-from envsolve.selection.wheels import requirements
+from envsolve.resolve.wheels import requirements
 
 
 def extra_choices(package: Package, build: Build) -> Iterator[tuple[str, ...]]:

@@ -6,15 +6,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from envsolve.matrix import builds, derived, packages
+from envsolve.matrix import builds, derived, packages, places
+from envsolve.matrix.labels import cuda_in, stated_version
 from envsolve.model.build import Build
 from envsolve.model.changes import Change
 from envsolve.model.stack import Package, Stack
 from envsolve.model.versions import is_prerelease, minor, order
 from envsolve.repair.goal import Cost, Goal, Move, Moves, drift
 from envsolve.repair.moves import companions, conda_pins, interpreters, pip_pins
-from envsolve.selection import places
-from envsolve.selection.labels import cuda_in, stated_version
 
 
 def moves(package: Package, stack: Stack, goal: Goal, at_fault: bool) -> Iterator[Moves]:

@@ -13,9 +13,9 @@ from envsolve.model.findings import Finding
 from envsolve.model.spec import Pin
 from envsolve.model.stack import Stack
 from envsolve.model.versions import major
+from envsolve.needs import arch_list
+from envsolve.needs.libraries import SYSTEM_FOLDERS
 from envsolve.repair.goal import Cost, Goal, Move
-from envsolve.rules import arch_list
-from envsolve.selection.libraries import SYSTEM_FOLDERS
 
 
 def moves(finding: Finding, stack: Stack, goal: Goal) -> Iterator[Move]:

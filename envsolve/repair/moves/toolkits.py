@@ -7,12 +7,12 @@ from dataclasses import replace
 from functools import partial
 
 from envsolve.matrix import builds, cuda
+from envsolve.matrix.labels import cuda_in
 from envsolve.model.changes import Change, PinChange
 from envsolve.model.spec import Pin
 from envsolve.model.stack import Package, Stack
 from envsolve.model.versions import major, minor, numbers, order
 from envsolve.repair.goal import Cost, Goal, Move, drift
-from envsolve.selection.labels import cuda_in
 
 
 def moves(stack: Stack, goal: Goal) -> Iterator[Move]:

@@ -1,0 +1,1 @@
+"""What each public verb does, from its options to its result."""

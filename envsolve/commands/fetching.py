@@ -1,0 +1,75 @@
+"""Reading a release's libraries from an index. Only they travel, and nothing is kept."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from envsolve.binaries.archives import zip_libraries
+from envsolve.binaries.containers import Search
+from envsolve.binaries.library import Library
+from envsolve.harvest.releases import Release
+from envsolve.matrix import places
+from envsolve.matrix.labels import cuda_in
+from envsolve.matrix.places import PYTORCH_INDEX
+from envsolve.model.errors import InputError
+from envsolve.model.machine import Machine
+from envsolve.model.versions import order, pip_allows
+from envsolve.resolve.scanned import ScannedPackage
+from envsolve.solvers import pip_settings
+from envsolve.solvers.outcomes import CannotAsk
+
+if TYPE_CHECKING:
+    from envsolve.commands.scanning import Scanner
+
+
+def fetch(name: str, version: str, machine: Machine, index_url: str, reading: Scanner) -> ScannedPackage:
+    try:
+        from pypi_simple import PYPI_SIMPLE_ENDPOINT
+
+        from envsolve.harvest import indexes, web
+
+        pip = pip_settings.read("pip")
+    except ModuleNotFoundError as error:
+        raise InputError(f"fetching needs {error.name}: install envsolve with its `harvest` extra") from None
+    except CannotAsk as error:
+        raise InputError(str(error)) from None
+    index = index_url or _variant_index(version) or pip.index or PYPI_SIMPLE_ENDPOINT
+    if not index.startswith(("http://", "https://")):
+        raise InputError(f"{index} is not an http or https address")
+    client = web.Web(pip.network)
+
+    def libraries(release: Release) -> tuple[Library, ...]:
+        reading.errors.clear()
+        with client.zip(release.url) as wheel:
+            return reading.take(zip_libraries(wheel, release.filename, Search(on_error=reading.errors.append)))
+
+    try:
+        release = _choose(web.retrying(name, lambda: indexes.releases(client, index, name)), name, version, machine)
+        reading.say(f"fetching the libraries of {release.filename}")
+        named = replace(release.build, cuda=cuda_in(release.build.local))
+        return ScannedPackage(release.filename, web.retrying(release.filename, lambda: libraries(release)), named)
+    except web.FetchError as error:
+        raise InputError(str(error)) from None
+
+
+def _variant_index(version: str) -> str:
+    """PyPI takes no local versions, so `+cu121` leads to the PyTorch index."""
+    address = f"{PYTORCH_INDEX}/{version.partition('+')[2]}"
+    return address if places.index(address).variant else ""
+
+
+def _choose(listed: list[Release], name: str, version: str, machine: Machine) -> Release:
+    if not listed:
+        raise InputError(f"the index has no project named {name}")
+    same = [release for release in listed if pip_allows(f"=={version}", release.build.full_version)]
+    if not same:
+        versions = sorted({release.build.full_version for release in listed}, key=order)
+        place = sum(order(other) < order(version) for other in versions)
+        nearest = ", ".join(versions[max(place - 2, 0) : place + 2])
+        raise InputError(f"the index has no {name} {version}; the nearest releases are {nearest}")
+    wheels = [release for release in same if release.build.platform in (machine.platform, "any")]
+    if not wheels:
+        others = ", ".join(sorted({release.build.platform for release in same}))
+        raise InputError(f"{name} {version} has no wheel for {machine.platform}; the index has only: {others}")
+    return max(wheels, key=lambda release: (release.build.local, release.build.platform != "any"))

@@ -1,0 +1,185 @@
+"""`fix`: find the nearest stack that passes, prove it, and write it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from envsolve.commands.context import STDIN, RunContext
+from envsolve.commands.proving import Solving
+from envsolve.commands.repairing import Blocked, Demands, Repair, Repaired
+from envsolve.formats.drafts import Draft
+from envsolve.model.errors import InputError
+from envsolve.model.findings import Finding
+from envsolve.model.machine import Machine
+from envsolve.model.spec import Spec
+from envsolve.model.text import Document
+from envsolve.model.versions import canonical
+from envsolve.repair.goal import Goal
+from envsolve.report.results import Fix
+from envsolve.resolve.assessment import Assessment, verdict
+from envsolve.rules import removed_api
+
+if TYPE_CHECKING:
+    from envsolve.project.removed_apis import Use
+
+
+@dataclass(frozen=True, slots=True)
+class FixRequest:
+    write: bool = False
+    output: str = ""
+    lock: str = ""
+    keep: tuple[str, ...] = ()
+    latest: bool = False
+    demands: Demands = field(default_factory=Demands)
+
+
+def fix(setting: RunContext, path: str, request: FixRequest, solving: Solving) -> Fix:
+    given = setting.read(path) if not os.path.isdir(path) else _choose(setting, path)
+    draft, next_step = _editable(setting, given, request)
+    assessor = setting.assessor(given)
+    if given.format == "listing" and (platform := given.variants[0].platform):
+        assessor = replace(assessor, machines=tuple(replace(own, platform=platform) for own in assessor.machines))
+    before = assessor.assess(given)
+    result = Fix(
+        status="unchanged", path=draft.spec.path if given.format == "lock" else given.path, machines=assessor.machines
+    )
+    if not any(machine.gpus for machine in assessor.machines) and verdict(before.findings) != "pass":
+        reason = "a fix needs a target: pass --gpu, and --driver if you know it"
+        return _with(replace(result, status="undecided", blockers=(reason,)), before)
+    code = _Code(os.path.dirname(draft.spec.path) or ".")
+    repaired = Repair(assessor, _goal(assessor.machines, request, solving, code), solving, request.demands).run(draft)
+    if isinstance(repaired, Blocked):
+        return _with(replace(result, status="impossible", blockers=repaired.reasons, checks=repaired.checks), before)
+    after = assessor.assess(repaired.draft.spec)
+    stale_lock = given.format == "lock" and any(finding.needs_repair for finding in before.findings)
+    if stale_lock and not repaired.draft.changed:
+        reason = f"{draft.spec.path} needs no change, but {given.path} is not what it gives for this target"
+        return _with(replace(result, status="impossible", blockers=(reason,), next_step=next_step), before)
+    # A listing can be mended by its conversion alone, which leaves out the build strings of what was installed.
+    mended = bool(repaired.draft.changed) or (given.format == "listing" and verdict(before.findings) == "fail")
+    result = replace(
+        result,
+        status="fixed" if mended else "undecided" if verdict(after.findings) == "undecided" else "unchanged",
+        proof=repaired.proof,
+        proof_note=repaired.note,
+        unproved=repaired.unproved,
+        changes=tuple(repaired.draft.lines()),
+        diff=repaired.draft.diff(),
+        next_step=next_step if mended else "",
+        checks=repaired.checks,
+    )
+    broken = code.broken(before, after) if repaired.draft.changed and removed_api.CODE not in setting.ignore else []
+    return _written(_with(result, after, broken), repaired, request)
+
+
+def _with(result: Fix, assessment: Assessment, more: list[Finding] | None = None) -> Fix:
+    findings = (*assessment.findings, *(more or ()))
+    return replace(result, findings=findings, _documents=assessment.spec.documents)
+
+
+def _choose(setting: RunContext, directory: str) -> Spec:
+    """The directory's one spec that needs repair; with none, the first."""
+    specs, errors = setting.specs([directory])
+    if errors or not specs:
+        raise errors[0] if errors else InputError("no spec found", directory)
+    faulty = [spec for spec in specs if any(f.needs_repair for f in setting.assessor(spec).assess(spec).findings)]
+    paths = {spec.path for spec in faulty}
+    faulty = [spec for spec in faulty if os.path.normpath(spec.manifest or ".") not in paths]
+    if len(faulty) > 1:
+        raise InputError(f"several specs have findings; name one of {', '.join(spec.path for spec in faulty)}")
+    return (faulty or specs)[0]
+
+
+def _editable(setting: RunContext, spec: Spec, request: FixRequest) -> tuple[Draft, str]:
+    """What to edit, and what the user must do afterwards: a lock leads to its manifest, a listing to a new spec."""
+    path, base, next_step = spec.path, dict(spec.documents) if spec.path == STDIN else {}, ""
+    if request.write and (spec.format == "listing" or spec.path == STDIN):
+        raise InputError("is not a file to edit in place; `--output FILE` writes it as a corrected spec", spec.path)
+    if spec.format == "lock":
+        if not spec.manifest:
+            raise InputError(
+                "a lock is not edited by hand, and the file that it was made from is not beside it", spec.path
+            )
+        path, next_step = spec.manifest, f"then lock again: {spec.relock}" if spec.relock else "then lock again"
+    elif spec.format == "listing":
+        from envsolve.formats.listing.edit import to_spec
+
+        document = to_spec(spec)
+        path, base = document.path, {document.path: document}
+        next_step = "" if request.output else "a listing is not edited: `--output FILE` writes the corrected spec"
+
+    def read(changed: Mapping[str, Document]) -> Spec:
+        return setting.read(path, {**base, **changed})
+
+    editable = spec if path == spec.path and not base else read({})
+    return Draft(editable, editable.documents, read), next_step
+
+
+def _goal(machines: tuple[Machine, ...], request: FixRequest, solving: Solving, code: _Code) -> Goal:
+    wheels = None
+    if solving.wheelhouse:
+        from envsolve.solvers.wheelhouse import holdings
+
+        wheels = frozenset((holding.name, holding.version) for holding in holdings(solving.wheelhouse))
+    keep = frozenset(name for given in request.keep for name in (given.lower(), canonical(given)))
+    as_of = solving.as_of.isoformat() if solving.as_of else ""
+    return Goal(machines, keep, solving.sources, wheels, as_of, request.latest, breaks=code.breaks)
+
+
+def _written(result: Fix, repaired: Repaired, request: FixRequest) -> Fix:
+    if not (request.write or request.output or request.lock):
+        return result
+    from envsolve.formats import writing
+
+    draft = repaired.draft
+    own = draft.changed.get(draft.spec.path) or draft.spec.documents[draft.spec.path]
+    if request.output and (others := [path for path in draft.changed if path != draft.spec.path]):
+        raise InputError(f"the fix also changes {', '.join(others)}, which --output cannot hold; use --write")
+    if request.lock and not repaired.lock:
+        raise InputError(
+            f"--lock needs a solved set, and nothing was written: {repaired.note or 'no solver was asked'}"
+        )
+    written, backups = [], []
+    if request.lock:
+        backups += writing.write_new(request.lock, Document(request.lock, repaired.lock))
+        written.append(request.lock)
+    if request.output:
+        backups += writing.write_new(request.output, replace(own, path=request.output))
+        written.append(request.output)
+    elif request.write and draft.changed:
+        backups += writing.write(draft.original, draft.changed)
+        written += draft.changed
+    return replace(result, written=tuple(written), backups=tuple(backups))
+
+
+class _Code:
+    """The project's own sources, read only when a version would move."""
+
+    def __init__(self, directory: str) -> None:
+        self._directory = directory
+
+    @cached_property
+    def _uses(self) -> tuple[Use, ...]:
+        from envsolve.project import removed_apis
+
+        return removed_apis.scan(self._directory)
+
+    def _broken(self, before: Mapping[str, str], after: Mapping[str, str]) -> tuple[Use, ...]:
+        from envsolve.project import removed_apis
+
+        return removed_apis.broken_by(self._uses, before, after) if before != after and self._uses else ()
+
+    def breaks(self, before: Mapping[str, str], after: Mapping[str, str]) -> int:
+        return len(self._broken(before, after))
+
+    def broken(self, before: Assessment, after: Assessment) -> list[Finding]:
+        old, new = (
+            {p.project: p.version for trial in own.trials for p in trial.stack.packages.values() if p.version}
+            for own in (before, after)
+        )
+        uses = self._broken(old, new)
+        return [removed_api.finding(u.package, u.removed_in, u.api, u.replacement, u.span, u.evidence) for u in uses]

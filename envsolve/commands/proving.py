@@ -1,0 +1,83 @@
+"""Asking real solvers: for `audit --solve`, for the proof of a fix, and for a throw-away environment."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import TYPE_CHECKING
+
+from envsolve.machines.request import split
+from envsolve.model.errors import InputError
+from envsolve.model.spec import Spec
+from envsolve.resolve.assessment import Assessment, Assessor, JudgedStack
+from envsolve.rules import not_solved
+
+if TYPE_CHECKING:
+    from envsolve import solvers
+
+
+@dataclass(frozen=True, slots=True)
+class Solving:
+    """What the user allows the solvers."""
+
+    solver: str = ""
+    sources: tuple[str, ...] = ()
+    wheelhouse: str = ""
+    as_of: date | None = None
+    progress: Callable[[str], None] | None = None
+
+    @staticmethod
+    def of(
+        solver: str, sources: Sequence[str], wheelhouse: str, as_of: str, progress: Callable[[str], None] | None = None
+    ) -> Solving:
+        if solver not in ("", "rattler", "conda"):
+            raise InputError(f"the solver is rattler or conda, not {solver!r}")
+        try:
+            day = date.fromisoformat(as_of) if as_of else None
+        except ValueError:
+            raise InputError(f"--as-of takes a date such as 2023-06-30, not {as_of!r}") from None
+        return Solving(solver, split(*sources), wheelhouse, day, progress)
+
+    def say(self, activity: str) -> None:
+        if self.progress:
+            self.progress(activity)
+
+    def options(self, python_moved: bool = False) -> solvers.Options:
+        from envsolve import solvers
+
+        options = solvers.Options(
+            "", self.sources, self.wheelhouse, self.as_of, progress=self.progress, python_moved=python_moved
+        )
+        return replace(options, solver="conda" if self.solver == "conda" else "rattler") if self.solver else options
+
+    def assess(self, assessor: Assessor, spec: Spec) -> Assessment:
+        """The audit of what the solvers would really install."""
+        return assessor.assess(spec, lambda trial: self._solved(assessor, spec, trial))
+
+    def _solved(self, assessor: Assessor, spec: Spec, trial: JudgedStack) -> JudgedStack:
+        from envsolve import solvers
+
+        variant = trial.stack.variant
+        if all(step.resolved for step in variant.steps):
+            return trial
+        outcome = solvers.solve(variant, trial.machine, trial.stack.python, self.options())
+        if isinstance(outcome, solvers.Solved):
+            judged = rejudged(assessor, spec, trial, outcome)
+            aside = [not_solved.set_aside(outcome.unproved)] if outcome.unproved else []
+            return replace(judged, findings=(*judged.findings, *aside))
+        if isinstance(outcome, solvers.Unreachable):
+            return replace(trial, findings=(*trial.findings, not_solved.could_not_ask(outcome.reason)))
+        span = next((pin.span for pin in outcome.pins if pin.span), None)
+        return replace(trial, findings=(*trial.findings, not_solved.no_solution(outcome.explanation, span)))
+
+
+def rejudged(assessor: Assessor, spec: Spec, trial: JudgedStack, solved: solvers.Solved) -> JudgedStack:
+    """The rules' view of a solved set. It does not show how extensions are compiled, so those findings stay."""
+    machine = replace(trial.machine, python=solved.python) if solved.python else trial.machine
+    judged = assessor.trial(spec, solved.variant, machine)
+    compiled = {extension.package.name for extension in trial.stack.extensions}
+    kept = [
+        finding for finding in trial.findings if finding.package in compiled and finding.code.startswith("compiler-")
+    ]
+    return JudgedStack(trial.machine, judged.stack, (*judged.findings, *kept))

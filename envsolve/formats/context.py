@@ -1,0 +1,85 @@
+"""How readers get at files: decoding, size limits, and text that stands in for what is on disk."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import stat
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from envsolve.matrix import catalogue
+from envsolve.matrix.catalogue import Matrix
+from envsolve.model.errors import InputError
+from envsolve.model.text import Document
+
+MAX_BYTES = 32 * 2**20
+MAX_LINES = 1_000_000
+MAX_ENTRIES = 100_000
+_BOMS = (
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF8, "utf-8"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+)
+
+
+def decode(path: str, data: bytes) -> Document:
+    """Decode so that encoding gives the same bytes back."""
+    if len(data) > MAX_BYTES:
+        raise InputError(f"larger than the limit of {MAX_BYTES >> 20} MiB", path)
+    bom, encoding = next(((bom, name) for bom, name in _BOMS if data.startswith(bom)), (b"", "utf-8"))
+    if not bom and len(data) > 3 and (data[0] == data[2] == 0) != (data[1] == data[3] == 0):
+        encoding = "utf-16-le" if data[0] else "utf-16-be"
+    try:
+        text = data[len(bom) :].decode(encoding)
+    except UnicodeDecodeError as error:
+        if encoding != "utf-8":
+            raise InputError(f"not valid {encoding.upper()} at byte {error.start}", path) from None
+        encoding = "latin-1"
+        text = data[len(bom) :].decode(encoding)
+    if "\0" in text:
+        raise InputError("a binary file, not a spec", path)
+    return Document(path, text, encoding, bom)
+
+
+@dataclass
+class Context:
+    """One reading of a spec: the user's options, and the documents met so far."""
+
+    overrides: Mapping[str, Document] = field(default_factory=dict)
+    """Documents to use in place of files: standard input, or a fix that is not yet written."""
+    build_args: Mapping[str, str] = field(default_factory=dict)
+    stage: str = ""
+    build_context: str = ""
+    """A Dockerfile's context directory, when the user names one."""
+    documents: dict[str, Document] = field(default_factory=dict)
+    matrix: Matrix = field(default_factory=catalogue.load)
+
+    def load(self, path: str) -> Document:
+        """Read a file once, and remember it for `Spec.documents`."""
+        path = os.path.normpath(path)
+        if path not in self.documents:
+            document = self.overrides.get(path) or decode(path, _read(path))
+            if max(document.text.count("\n"), document.text.count("\r")) > MAX_LINES:
+                raise InputError(f"longer than the limit of {MAX_LINES:,} lines", path)
+            self.documents[path] = document
+        return self.documents[path]
+
+
+def check_count(entries: int, path: str) -> None:
+    """Refuse a spec with more requirements than any real one has."""
+    if entries > MAX_ENTRIES:
+        raise InputError(f"more than the limit of {MAX_ENTRIES:,} requirements", path)
+
+
+def _read(path: str) -> bytes:
+    try:
+        mode = os.stat(path).st_mode
+        if stat.S_ISCHR(mode) or stat.S_ISBLK(mode):
+            raise InputError("a device, not a file", path)
+        with open(path, "rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot be read: {getattr(error, 'strerror', None) or error}", path) from None

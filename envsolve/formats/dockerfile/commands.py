@@ -1,0 +1,155 @@
+"""What each program in a `RUN` does to the build."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from envsolve.formats.dockerfile import conda, pip, projects, pythons, shell, system
+from envsolve.formats.dockerfile.instructions import Text
+from envsolve.formats.dockerfile.options import Grammar, parse
+from envsolve.formats.dockerfile.stage import Call, Session
+from envsolve.formats.dockerfile.words import Word
+
+_WRAPPER = Grammar.of("u g user n adjustment")
+_SHELL = Grammar.of("o O")
+
+
+def execute(call: Call) -> None:
+    """A program such as `sudo` hands on the command that it runs."""
+    if call.output and call.output != "/dev/null":
+        system.written(call)
+    current: Call | None = call
+    while current and current.words:
+        call.reading.spend(len(current.words) / 10)
+        name = re.sub(r"^(python|pip)[\d.]{0,8}$", r"\1", current.program)
+        current = _PROGRAMS.get(name, _other)(current)
+
+
+def _other(call: Call) -> None:
+    if call.words[0].unknown and any(word.value in ("install", "create", "sync") for word in call.words[1:4]):
+        call.gap(f"the program depends on {call.words[0].unknown}, which only a build would show")
+    elif call.program.endswith((".sh", ".run")) or call.words[0].value.startswith("./"):
+        system.script(call)
+
+
+def _unfollowed(call: Call) -> None:
+    text = " ".join(word.value for word in call.words[:8])
+    if re.search(shell.INSTALLS, text) or re.match(r"\S*(?:conda-lock|mim|easy_install) (?!-)", text):
+        call.gap(f"installs through `{call.program}` are not followed")
+
+
+def _cd(call: Call) -> None:
+    session, operands = call.session, parse(call.words[1:], Grammar.of("")).operands
+    target = operands[0].value if operands else "~"
+    back = call.program == "popd" or target == "-"
+    session.previous, session.directory = session.directory, session.previous if back else session.path(target)
+
+
+def _wrapped(call: Call) -> Call:
+    words = parse(call.words[1:], _WRAPPER, wraps=True).operands[call.program in ("timeout", "gosu") :]
+    session = call.session.fork()
+    while words and (assignment := re.match(r"(\w+)=", words[0].value)):
+        session.variables[assignment[1]] = words.pop(0).part(assignment.end())
+        session.exported.add(assignment[1])
+    return replace(call, session=session, words=words)
+
+
+def _source(call: Call) -> None:
+    if len(call.words) < 2:
+        return
+    session, path = call.session, call.words[1].value
+    if path.rpartition("/")[2] == "activate":
+        named = call.words[2].value if len(call.words) > 2 else ""
+        session.active = conda.environment_named(session, named) if named else session.environment(path)
+    elif re.search(r"rc$|profile$", path):
+        session.active = call.stage.login or session.active
+    elif "profile.d" not in path:
+        system.script(replace(call, words=call.words[1:]))
+
+
+def start_shell(session: Session, words: list[Word]) -> Session:
+    """A new shell with these options; only a login or interactive one reads the start-up files."""
+    child = session.fork()
+    child.exec_form = False
+    flags = parse(words, _SHELL, wraps=True).flags
+    if flags & {"l", "login", "i"} or session.setting("BASH_ENV"):
+        child.active = session.stage.login or session.active
+    return child
+
+
+def _shell(call: Call) -> None:
+    arguments = parse(call.words[1:], _SHELL, wraps=True)
+    if "c" in arguments.flags and arguments.operands:
+        shell.follow(_script_text(arguments.operands[0]), start_shell(call.session, call.words[1:]), execute)
+    elif arguments.operands and arguments.operands[0].value != "-" and "s" not in arguments.flags:
+        system.script(replace(call, words=arguments.operands))
+    elif call.heredoc:
+        shell.follow(call.heredoc, start_shell(call.session, call.words[1:]), execute)
+    else:
+        system.piped_script(call)
+
+
+def _script_text(word: Word) -> Text:
+    """A script in plain quotes is read where it stands, so that it can be edited there."""
+    written = word.written
+    if written and re.fullmatch(r"""'[^']*'|"[^"\\]*\"""", written.value):
+        return replace(written.slice(1, len(written.value) - 1), within=written.value[0])
+    return Text(word.value, (0,), (word.start,), stands_for=(word.start, word.end))
+
+
+def _python(call: Call) -> Call | None:
+    program, *words = call.words
+    while words and re.fullmatch(r"-[uIsSEBOq]+", words[0].value):
+        words = words[1:]
+    if words and words[0].value.startswith("-m"):
+        words = words[1:] if words[0].value == "-m" else [words[0].part(2), *words[1:]]
+        module = replace(call, words=words, head=program)
+        if words and module.program == "pip":
+            pip.pip(module, program)
+        elif words and module.program in ("venv", "virtualenv"):
+            pip.virtual_environment(module, program)
+        elif words and module.program in ("uv", "poetry", "pdm", "pipenv", "conda", "mim"):
+            return module
+    elif words and words[0].value.endswith("setup.py"):
+        pip.setup_script(replace(call, words=words, head=program), program)
+    elif "get-pip" in (words[0].value if words and words[0].value != "-" else call.piped):
+        call.stage.has_python = True
+        for name in ("pip", "pip3"):
+            pythons.link(call, name, program)
+    elif words and re.search(r"(?:install|setup|bootstrap)[\w-]*\.py$", words[0].value[-100:]):
+        system.script(replace(call, words=words))
+    return None
+
+
+def _make(call: Call) -> None:
+    """Only the user's own Makefile is likely to run pip."""
+    origin = call.session.find("Makefile")
+    if origin and origin.kind == "context" and re.search(shell.INSTALLS, call.reading.context.peek(origin.address)):
+        call.gap("the Makefile may install packages, and is not followed")
+
+
+_HANDLERS: dict[str, Callable[[Call], Call | None]] = {
+    "pip": pip.pip,
+    "uv": pip.uv,
+    "python": _python,
+    "virtualenv": lambda call: pip.virtual_environment(call, call.words[0]),
+    "conda mamba micromamba": conda.conda,
+    "poetry pdm": projects.poetry,
+    "pixi": projects.pixi,
+    "apt apt-get apt-fast aptitude yum dnf microdnf": system.apt,
+    "dpkg rpm": system.dpkg,
+    "git": system.git,
+    "wget curl": system.download,
+    "cp mv ln": system.copy,
+    "update-alternatives alternatives": system.alternatives,
+    "sed": system.sed,
+    "make": _make,
+    "cd pushd popd": _cd,
+    "source .": _source,
+    "sh bash dash ash zsh": _shell,
+    "sudo env time nice exec command timeout gosu eatmydata _entrypoint.sh": _wrapped,
+    "xargs eval su pipenv conda-lock mim easy_install": _unfollowed,
+}
+_PROGRAMS = {name: handler for names, handler in _HANDLERS.items() for name in names.split()}

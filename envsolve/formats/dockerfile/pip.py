@@ -1,0 +1,211 @@
+"""pip, `uv pip` and `setup.py`, and the virtual environments that they fill."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from envsolve.formats.dockerfile import includes, indexes, projects
+from envsolve.formats.dockerfile.notes import Included
+from envsolve.formats.dockerfile.options import Arguments, Grammar, parse
+from envsolve.formats.dockerfile.pythons import interpreter, python_mention, uv_environment
+from envsolve.formats.dockerfile.stage import BASE, Call
+from envsolve.formats.dockerfile.words import Word, values_of
+from envsolve.formats.requirements.read import Requirements
+from envsolve.formats.syntax.pip_syntax import UNNAMED, parse_requirement
+from envsolve.model.spec import Installer, Mention, Pin, Spec, Step, Variant
+
+_SHARED = (
+    "requirement constraint editable index-url extra-index-url find-links target prefix trusted-host cache-dir python "
+    "no-binary only-binary config-settings python-version keyring-provider group cert "
+)
+_ALIASES = "r=requirement c=constraint e=editable i=index-url f=find-links t=target U=upgrade C=config-settings "
+PIP = Grammar.of(
+    _SHARED + "root src platform implementation abi upgrade-strategy global-option install-option build-option log "
+    "proxy retries timeout exists-action client-cert use-feature use-deprecated progress-bar root-user-action report "
+    "resume-retries build build-constraint uploaded-prior-to wheel-dir",
+    _ALIASES
+    + "I=ignore-installed b=build w=wheel-dir index=index-url extra-index=extra-index-url find-link=find-links "
+    "default-timeout=timeout no-dependencies=no-deps force=force-reinstall config-setting=config-settings",
+)
+UV = Grammar.of(
+    _SHARED + "index index-strategy torch-backend override build-constraint extra no-extra only-group no-group package "
+    "upgrade-package reinstall-package refresh-package resolution prerelease exclude-newer link-mode python-platform "
+    "no-build-isolation-package no-install-package no-build-package no-binary-package python-preference directory "
+    "project config-file color allow-insecure-host prompt optional with env-file excludes output-file format",
+    _ALIASES + "p=python P=upgrade-package b=build-constraint o=output-file default-index=index-url overrides=override "
+    "reinstall=force-reinstall requirements=requirement constraints=constraint config-setting=config-settings",
+)
+_OPTIONS = frozenset({"upgrade", "pre", "no-deps", "force-reinstall", "ignore-installed", "no-build-isolation"})
+_CUDA_BUILD = r"(?i)--(?:cuda[_-]ext|force[_-]cuda|(?:with|use|enable)[_-]cuda)\b"
+
+
+def pip(call: Call, program: Word | None = None) -> None:
+    """`program` is the interpreter of `python -m pip`, whose words from `pip` on are the call's."""
+    arguments = parse(call.words[1:], PIP)
+    verb = arguments.take_verb()
+    environment, python = interpreter(call, arguments.last("python") or program or call.words[0])
+    if verb == "install" and "dry-run" not in arguments.flags:
+        install(call, arguments, "pip", environment, python)
+    elif verb == "uninstall":
+        _uninstall(call, arguments, "pip", environment)
+    elif verb == "config" and arguments.take_verb() == "set" and len(arguments.operands) == 2:
+        indexes.configure(call, arguments.operands[0].value.rpartition(".")[2], arguments.operands[1])
+
+
+def uv(call: Call) -> Call | None:
+    """Gives the command that `uv run` runs."""
+    arguments = parse(call.words[1:], UV, wraps=True)
+    verb = arguments.take_verb()
+    rest = parse(arguments.operands, UV, wraps=verb == "run")
+    arguments = Arguments(rest.operands, arguments.values + rest.values, arguments.flags | rest.flags)
+    includes.mark_made(call, arguments.all("output-file"))
+    if verb == "venv":
+        prefix = arguments.operands[0] if arguments.operands else call.session.setting("UV_PROJECT_ENVIRONMENT")
+        python = python_mention(call, arguments.last("python") or call.session.setting("UV_PYTHON"))
+        sees = BASE if "system-site-packages" in arguments.flags else None
+        call.stage.make_environment(call.session.path(prefix.value if prefix else ".venv"), python, sees)
+    elif verb == "pip":
+        verb = arguments.take_verb()
+        if verb == "sync":
+            arguments.values += [("requirement", word) for word in arguments.operands]
+            arguments.operands = []
+        if verb in ("install", "sync"):
+            install(call, arguments, "uv", *uv_environment(call, arguments))
+        elif verb == "uninstall":
+            _uninstall(call, arguments, "uv", uv_environment(call, arguments)[0])
+    elif verb in ("sync", "add"):
+        environment = projects.uv_sync(call, arguments, optional=verb == "add")
+        if verb == "add":
+            install(call, arguments, "uv", environment, "")
+    elif verb == "run" and arguments.operands:
+        session = call.session.fork()
+        session.active = uv_environment(call, arguments)[0]
+        return replace(call, session=session, words=arguments.operands)
+    return None
+
+
+def virtual_environment(call: Call, program: Word) -> None:
+    arguments = parse(call.words[1:], Grammar.of("python prompt", "p=python"))
+    parent, _ = interpreter(call, program)
+    made_from = call.stage.environments.get(parent)
+    python = python_mention(call, arguments.last("python") or program) or (made_from.python if made_from else None)
+    python = python or _conda_python(call, parent)
+    for word in arguments.operands:
+        sees = parent if "system-site-packages" in arguments.flags else None
+        call.stage.make_environment(call.session.path(word.value), python, sees)
+
+
+def _conda_python(call: Call, environment: str) -> Mention | None:
+    call.reading.spend(len(call.stage.steps) / 10)
+    steps = (step for key, step in reversed(call.stage.steps) if key == environment and step.installer == "conda")
+    pin = next((pin for step in steps for pin in step.pins if pin.name == "python"), None)
+    version = re.fullmatch(r"(?:==)?(\d\.\d+)[\d.*]*", pin.constraint) if pin else None
+    return Mention(f"=={version[1]}.*") if version else None
+
+
+def setup_script(call: Call, program: Word) -> None:
+    """`python setup.py VERB`, whose words from the script on are the call's."""
+    if {"install", "develop", "build_ext"}.isdisjoint(word.value for word in call.words):
+        return
+    pin = Pin("", "pip", url=posixpath.dirname(call.words[0].value) or ".", span=call.reading.span(call.words[0]))
+    environment, python = interpreter(call, program)
+    if found := _project(call, pin, call.words[0]):
+        call.add_step(environment, Step("pip", (found,), python=python))
+
+
+def install(call: Call, arguments: Arguments, installer: Installer, environment: str, python: str) -> None:
+    pins = [pin for word in arguments.operands + arguments.all("editable") if (pin := _pin(call, word))]
+    sources, options = list(indexes.pip_sources(call, arguments, installer)), set(_options(call, arguments, installer))
+    files = list(_files(call, arguments, installer))
+    for included in files:
+        step = included.spec.variants[included.variant].steps[0]
+        pins += includes.relocated(call, step.pins)
+        sources += step.sources
+        options |= step.options
+    for pin in list(pins) if "no-deps" not in options else ():
+        if included_project := projects.dependencies(call, pin, installer):
+            files.append(included_project[0])
+            pins += included_project[1].pins
+            sources += included_project[1].sources
+    if folder := arguments.last("target", "prefix", "root"):
+        call.stage.targets[call.session.path(folder.value)] = environment
+    if pins:
+        step = Step(installer, tuple(pins), tuple(sources), options=frozenset(options), python=python)
+        call.add_step(environment, step, files, arguments.last("torch-backend"))
+
+
+def _uninstall(call: Call, arguments: Arguments, installer: Installer, environment: str) -> None:
+    names = [word for word in arguments.operands if re.match(r"\w", word.value) and not word.unknown]
+    if pins := tuple(pin for word in names if (pin := _pin(call, word))):
+        call.add_step(environment, Step(installer, pins, options=frozenset({"uninstall"})))
+
+
+def _pin(call: Call, word: Word) -> Pin | None:
+    # Credentials in an address are often secrets, and change nothing about the package.
+    if word.unknown and not re.match(r"[^$]*://[^/]*@[^$]*$", word.value):
+        call.gap(f"this depends on {word.unknown}, which only a build would show", word)
+        return None
+    if not word.value.strip():
+        return None
+    if re.fullmatch(r"[^=<>~!]*\*[^=<>~!]*", word.value):
+        call.gap("the files that this pattern matches are not checked", word)
+        return None
+    try:
+        pin = parse_requirement(word.value, call.reading.span(word))
+    except ValueError as error:
+        call.gap(str(error), word, "unreadable")
+        return None
+    found = _project(call, pin, word) if includes.is_local(pin) else pin
+    return found and call.reading.note(found, word)
+
+
+def _project(call: Call, pin: Pin, word: Word) -> Pin | None:
+    found = includes.placed(call, pin)
+    # Whoever runs an unseen setup.py with torch's CUDA settings in force is compiling an extension.
+    by_script = bool(call.words) and call.words[0].value.endswith("setup.py")
+    set_up = by_script and (call.session.switched_on("FORCE_CUDA") or call.session.setting("TORCH_CUDA_ARCH_LIST"))
+    if not found:
+        call.gap("this project does not come from the build context, so it is not checked", word)
+        return replace(pin, name=pin.name or UNNAMED, compiles=True) if set_up else None
+    if found.url.startswith("git+"):
+        call.gap(f"{found.name} is cloned during the build, so its own requirements are not checked", word)
+    forced = "FORCE_CUDA" in call.session.exported and call.session.switched_on("FORCE_CUDA")
+    asked = (
+        forced
+        or (set_up and found.url.startswith("git+"))
+        or any(re.search(_CUDA_BUILD, word.value) for word in call.words[:64])
+    )
+    return replace(found, compiles=True) if asked else found
+
+
+def _files(call: Call, arguments: Arguments, installer: Installer) -> Iterator[Included]:
+    named = [pair for pair in arguments.values if pair[0] in ("requirement", "constraint")]
+    if setting := call.session.setting(f"{installer.upper()}_CONSTRAINT"):
+        named += [("constraint", word) for word in setting.fields(everywhere=True)]
+    for name, word in named:
+        document = includes.document_at(call, word)
+        if document and word.value.endswith(".toml"):
+            extras = [extra.value for extra in arguments.all("extra")]
+            yield from projects.requirements_of(call, document, extras)
+        elif document:
+            found = Requirements(call.reading.context, posixpath.dirname(document.path), values_of(call.variables()))
+            found.add_document(document, name == "constraint")
+            variant = Variant((found.step(document.span(0, len(document.text))),))
+            documents = {**found.documents, document.path: document}
+            yield includes.adopt(call, Spec(document.path, "requirements", (variant,), documents, tuple(found.gaps)))
+
+
+def _options(call: Call, arguments: Arguments, installer: Installer) -> Iterator[str]:
+    yield from arguments.flags & _OPTIONS
+    yield from (
+        name for name in ("pre", "no-deps") if call.session.switched_on(f"PIP_{name.upper()}".replace("-", "_"))
+    )
+    for name in ("index-strategy", "torch-backend", "no-binary", "only-binary", "prerelease"):
+        variable = f"{installer}_{name}".upper().replace("-", "_")
+        if word := arguments.last(name) or call.session.setting(variable):
+            # A build sees no GPU, so uv's detection settles on the CPU.
+            value = "cpu" if (name, word.value) == ("torch-backend", "auto") else word.value
+            yield "pre" if (name, value) == ("prerelease", "allow") else f"{name}={value}"

@@ -1,0 +1,271 @@
+"""The path that a shell would take through a script. Nothing is run."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from functools import cache
+from importlib import import_module
+from importlib.machinery import PathFinder
+from importlib.util import module_from_spec
+
+from tree_sitter import Language, Node, Parser
+
+from envsolve.formats.dockerfile.instructions import Text
+from envsolve.formats.dockerfile.stage import Call, Session
+from envsolve.formats.dockerfile.words import Piece, Word, expand, split
+from envsolve.model.spec import Gap
+
+Status = bool | None
+"""Whether a command succeeds; None when only running it would tell."""
+
+INSTALLS = (
+    r"\b(?:pip[\d.]*|uv|conda|mamba|micromamba|poetry|pixi|pdm|pipenv|setup\.py)\b"
+    r"[^\n;&|]{0,200}?\b(?:install|sync|create|develop|add|update)\b"
+)
+_REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
+
+
+@cache
+def _parser() -> Parser:
+    """The grammar's binding is loaded alone where it can be: its package takes longer to import than a file to read."""
+    package = PathFinder.find_spec("tree_sitter_bash")
+    binding = package and PathFinder.find_spec("tree_sitter_bash._binding", package.submodule_search_locations)
+    if not binding or not binding.loader:
+        return Parser(Language(import_module("tree_sitter_bash").language()))
+    grammar = module_from_spec(binding)
+    binding.loader.exec_module(grammar)
+    return Parser(Language(grammar.language()))
+
+
+def follow(text: Text, session: Session, execute: Callable[[Call], None]) -> None:
+    # The grammar takes time with the square of a pipeline's length.
+    pipes, marks = text.value.replace("||", "").count("|"), sum(map(text.value.count, " &;(<>"))
+    session.stage.reading.spend(2 + len(text.value) / 100 + marks / 2 + pipes**2 / 400)
+    # One byte a character keeps the parser's offsets those of the text.
+    root = _parser().parse(text.value.encode("ascii", "replace")).root_node
+    script = _Script(text, session, execute)
+    if root.has_error and re.search(INSTALLS, text.value):
+        script.gap(root, "the shell's syntax is broken here, so some of it may be misread", unreadable=True)
+    script.run(root)
+
+
+@dataclass(slots=True)
+class _Script:
+    text: Text
+    session: Session
+    execute: Callable[[Call], None]
+
+    def source(self, node: Node) -> str:
+        return self.text.value[node.start_byte : node.end_byte]
+
+    def expand(self, text: Text) -> Word:
+        self.session.stage.reading.spend(1 + len(text.value) / 100)
+        return expand(text, self.session.lookup)
+
+    def word(self, node: Node) -> Word:
+        return self.expand(self.text.slice(node.start_byte, node.end_byte))
+
+    def gap(self, node: Node, reason: str, *, unreadable: bool = False, start: int | None = None) -> None:
+        first, end = self.text.bounds(node.start_byte, node.end_byte)
+        span = self.session.stage.reading.document.span(first if start is None else start, end)
+        self.session.stage.gaps.append(Gap("unreadable" if unreadable else "not-followed", reason, span))
+
+    def installed(self) -> int:
+        return len(self.session.stage.steps)
+
+    def run(self, node: Node, redirects: Sequence[Node] = (), piped: str = "") -> Status:
+        self.session.stage.reading.spend(0.25)
+        match node.type:
+            case "command":
+                return self._command(node, redirects, piped)
+            case "list" | "redirected_statement":
+                return self._chain(node, list(redirects), piped)
+            case "pipeline":
+                self._pipeline(node, redirects)
+            case "test_command":
+                return self._test([self.expand(text) for text in split(self.text.slice(*node.byte_range))][1:-1])
+            case "negated_command":
+                status = self._all(node.named_children)
+                return None if status is None else not status
+            case "subshell":
+                return replace(self, session=self.session.fork())._all(node.named_children)
+            case "variable_assignment" | "declaration_command" | "unset_command":
+                self._declare(node, self.session)
+            case "if_statement":
+                self._if(node)
+            case "case_statement":
+                self._case(node)
+            case "for_statement":
+                self._for(node)
+            case "function_definition":
+                self._pass_over(node, "installs inside a shell function are not followed")
+            case "program" | "ERROR" | "compound_statement" | "do_group" | "while_statement" | "variable_assignments":
+                return self._all(node.named_children)
+        return None
+
+    def _all(self, nodes: Sequence[Node]) -> Status:
+        statuses = [self.run(node) for node in nodes if node.type != "comment"]
+        return statuses[-1] if statuses else None
+
+    def _pass_over(self, node: Node, reason: str) -> None:
+        if re.search(INSTALLS, self.source(node)):
+            self.gap(node, reason)
+
+    def _chain(self, node: Node, redirects: list[Node], piped: str) -> Status:
+        """The grammar nests `a && b && c` to the left, and hangs the last command's redirects on the whole."""
+        links = []
+        while node.type in ("list", "redirected_statement"):
+            first, *rest = (child for child in node.children if child.type != "comment")
+            if node.type == "list":
+                links.append((rest[0].type, rest[-1], redirects))
+            redirects = [] if node.type == "list" else rest + redirects
+            node = first
+        before = self.installed()
+        status = self.run(node, redirects, piped)
+        for operator, node, redirects in reversed(links):
+            if operator == "&&" and status is not False:
+                outcome = self.run(node, redirects)
+                status = outcome if status or outcome is False else None
+            # What follows a failed install is a fallback; what follows any other doubt may well be meant.
+            elif operator == "||" and (status is False or (status is None and self.installed() == before)):
+                outcome = self.run(node, redirects)
+                status = outcome if status is False or outcome else None
+        return status
+
+    def _pipeline(self, node: Node, redirects: Sequence[Node]) -> None:
+        commands = node.named_children
+        for command in commands:
+            piped = self.text.value[node.start_byte : min(command.start_byte, node.start_byte + 1000)]
+            self.run(command, redirects if command == commands[-1] else (), piped)
+
+    def _command(self, node: Node, outer: Sequence[Node], piped: str) -> Status:
+        session, words, redirects = self.session, [], []
+        for child in node.named_children:
+            if child.type == "variable_assignment":
+                session = session.fork() if session is self.session else session
+                session.exported.add(self._assign(child, session))
+            elif child.type in _REDIRECTS:
+                redirects.append(child)
+            elif child.type != "comment":
+                words += self.word(child).fields()
+        call, after = Call(session, words, piped=piped), []
+        redirects += outer
+        for redirect in redirects:
+            if redirect.type == "file_redirect":
+                call = self._redirect(redirect, call)
+            for child in redirect.named_children if redirect.type == "heredoc_redirect" else ():
+                if child.type == "heredoc_body":
+                    call = replace(call, heredoc=self.text.slice(*child.byte_range))
+                elif child.type == "file_redirect":
+                    call = self._redirect(child, call)
+                else:
+                    after.append(child)
+        if not words:
+            return None
+        if call.program in ("test", "["):
+            return self._test([word for word in words[1:] if word.value != "]"])
+        self.execute(call)
+        self._all(after)
+        return {"true": True, ":": True, "false": False}.get(call.program)
+
+    def _redirect(self, node: Node, call: Call) -> Call:
+        """The grammar counts the words after a redirect as further targets, though they are the command's."""
+        targets = node.children_by_field_name("destination")
+        if not targets or not call.words:
+            return call
+        target, previous = self.word(targets[0]), call.words[-1]
+        start, operator = self.text.bounds(*node.byte_range)[0], self.source(node)[0]
+        meant_as_version = re.match(r"=|\d" if previous.end == start else "=", target.value) and operator in "<>"
+        if (
+            meant_as_version
+            and "&" not in self.source(node)[:2]
+            and any(word.value == "install" for word in call.words)
+        ):
+            reason = (
+                f"the shell takes an unquoted `{operator}` as a redirect, so the version is lost; quote the requirement"
+            )
+            self.gap(targets[0], reason, unreadable=True, start=previous.start)
+            # The word takes the redirect in, so that an edit of one replaces both.
+            call.words[-1] = Word((Piece(previous.value, previous.start, target.end),), previous.start, target.end)
+        elif operator == ">":
+            call = replace(call, output=target.value, appends=self.source(node).startswith(">>"))
+        call.words.extend(word for other in targets[1:] for word in self.word(other).fields())
+        return call
+
+    def _assign(self, node: Node, session: Session) -> str:
+        name, operator, *_ = node.children
+        value = expand(self.text.slice(operator.end_byte, node.end_byte), session.lookup)
+        if operator.type == "+=" and (old := session.lookup(self.source(name))):
+            value = replace(value, pieces=old.pieces + value.pieces)
+        session.variables[self.source(name)] = value
+        return self.source(name)
+
+    def _declare(self, node: Node, session: Session) -> None:
+        for child in [node] if node.type == "variable_assignment" else node.named_children:
+            name = self._assign(child, session) if child.type == "variable_assignment" else self.source(child)
+            if node.type == "unset_command":
+                session.variables[name] = Word(())
+            elif node.children[0].type == "export":
+                session.exported.add(name)
+
+    def _if(self, node: Node) -> None:
+        clauses = [child for child in node.children if child.type in ("elif_clause", "else_clause")]
+        for clause in (node, *clauses):
+            children = [child for child in clause.children if not child.type.endswith("_clause")]
+            then = next((index for index, child in enumerate(children) if child.type == "then"), 0)
+            status = self._all([child for child in children[:then] if child.is_named]) if then else True
+            if self._branch(node, status, [child for child in children[then:] if child.is_named]):
+                return
+
+    def _case(self, node: Node) -> None:
+        subject = node.child_by_field_name("value")
+        word = self.word(subject) if subject else Word(())
+        for item in (child for child in node.children if child.type == "case_item"):
+            patterns = item.children_by_field_name("value")
+            status = None if word.unknown else any(fnmatchcase(word.value, self.word(p).value) for p in patterns)
+            if self._branch(node, status, item.named_children[len(patterns) :]):
+                return
+
+    def _branch(self, statement: Node, status: Status, body: list[Node]) -> bool:
+        """Whether this branch is the one taken. In doubt, it is the first that installs something."""
+        if status is False:
+            return False
+        before = self.installed()
+        self._all(body)
+        if status is None and self.installed() > before:
+            self._pass_over(statement, "only a build can decide this condition; its first install is assumed")
+        return status or self.installed() > before
+
+    def _for(self, node: Node) -> None:
+        name, body = node.child_by_field_name("variable"), node.child_by_field_name("body")
+        for value in [word for child in node.children_by_field_name("value") for word in self.word(child).fields()]:
+            if name and body:
+                self.session.stage.reading.spend(10)
+                self.session.variables[self.source(name)] = value
+                self.run(body)
+
+    def _test(self, words: list[Word]) -> Status:
+        values = [word.value for word in words]
+        for joiners, settles in ((("-o", "||"), True), (("-a", "&&"), False)):
+            if at := next((index for index, value in enumerate(values) if value in joiners), 0):
+                sides = (self._test(words[:at]), self._test(words[at + 1 :]))
+                return settles if settles in sides else None if None in sides else not settles
+        if any(word.unknown for word in words):
+            return None
+        match values:
+            case ["!", _, *_]:
+                status = self._test(words[1:])
+                return None if status is None else not status
+            case [value] | ["-n", value]:
+                return bool(value)
+            case ["-z", value]:
+                return not value
+            case ["-f" | "-e" | "-s" | "-r" | "-d", path]:
+                origin = self.session.find(path)
+                return None if not origin or origin.kind == "clone" else origin.kind != "missing"
+            case [left, "=" | "==" | "!=" | "-eq" | "-ne" as operator, right]:
+                return fnmatchcase(left, right) == (operator in ("=", "==", "-eq"))
+        return None

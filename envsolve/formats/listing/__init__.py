@@ -1,0 +1,1 @@
+"""Package lists and environment reports, as people paste them."""

@@ -1,0 +1,1 @@
+"""The grammars that several formats share: requirements, TOML, YAML and lines of text."""

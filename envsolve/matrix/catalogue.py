@@ -1,0 +1,170 @@
+"""The matrix as a value: the builds of each distribution, its role, and what base images hold.
+
+Later layers replace earlier ones: documented rows, harvested rows, the user's overlay, then private files. Rows are
+read a file and a release at a time, when first asked for.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from functools import cache, cached_property, lru_cache
+
+from envsolve.matrix import rows, tables
+from envsolve.matrix.implied import ImpliedBuilds
+from envsolve.matrix.roles import PackageTables, Row
+from envsolve.model.build import Build, Image
+from envsolve.model.stack import PackageRole
+from envsolve.model.versions import canonical, order
+
+_SHIPPED = (os.path.join(tables.DATA, "documented"), os.path.join(tables.DATA, "builds"))
+_CUDA_SUFFIX = re.compile(r"-(?:cu|cuda)\d+x?$")
+
+
+class Matrix(PackageTables):
+    """What is known of packages and images. It never changes, so threads may share one or each hold their own."""
+
+    def __init__(
+        self,
+        builds: Iterable[Build] = (),
+        images: Iterable[Image] = (),
+        *,
+        folders: Sequence[str] = _SHIPPED,
+        overlay: str = "",
+        table: Callable[[str], Sequence[Row]] = tables.table,
+    ) -> None:
+        super().__init__(table)
+        self._extra, self._images, self._folders, self._overlay = tuple(builds), tuple(images), folders, overlay
+        self.role = cache(self._role)
+        self.releases = cache(self._releases)
+        self.builds = cache(self._builds)
+        self._layers = cache(self._read_layers)
+        self._implied = ImpliedBuilds(self, cache(self._stored))
+
+    def with_rows(self, builds: Iterable[Build] = (), images: Iterable[Image] = ()) -> Matrix:
+        """A matrix with these on top."""
+        extra, more = (*self._extra, *builds), (*self._images, *images)
+        return Matrix(extra, more, folders=self._folders, overlay=self._overlay, table=self.table)
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        """The distributions that have rows."""
+        stored = [name for folder in (*self._folders, self._overlay) for name in tables.row_files(folder)]
+        return frozenset(stored + [build.name for build in self._extra])
+
+    def updated(self, name: str = "") -> str:
+        """The day on which a distribution's rows were last refreshed; by default, those of the first one listed."""
+        return self._layers(name or next((row["name"] for row in self.table("packages")), ""))[1]
+
+    def image(self, reference: str) -> Image | None:
+        """What a base image holds: the last private image that matches, or else what its tag tells."""
+        from envsolve.matrix.images import image
+
+        private = (own for own in reversed(self._images) if fnmatchcase(reference, own.reference))
+        return next(private, None) or image(reference)
+
+    def distributions(self, project: str) -> list[str]:
+        """Those that have rows and supply a project, such as `cupy-cuda11x` and `cupy-cuda12x`."""
+        return self._by_project.get(project, [])
+
+    @cached_property
+    def _by_project(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for name in sorted(self.names):
+            role = self.listed_role(name, "pip") or self.listed_role(name, "conda")
+            found.setdefault(role.project if role else _CUDA_SUFFIX.sub("", name), []).append(name)
+        return found
+
+    def _role(self, name: str, ecosystem: str) -> PackageRole | None:
+        """None for a distribution that has no bearing on a GPU stack."""
+        listed = self.listed_role(name, ecosystem)
+        return listed if listed or ecosystem == "apt" or name not in self.names else self._from_rows(name, ecosystem)
+
+    def _from_rows(self, name: str, ecosystem: str) -> PackageRole | None:
+        """A package that no table describes is what its builds show it to be."""
+        own = [build for build in self.builds(name) if build.conda == (ecosystem == "conda")]
+        if not own:
+            return None
+        project = _CUDA_SUFFIX.sub("", name)
+        if not any(build.kernels or build.cuda or build.links for build in own):
+            return PackageRole(project, "dependent")
+        required = (canonical(re.split(r"[^\w.-]", text)[0]) for build in own for text in build.requires)
+        roles = filter(None, (self.listed_role(other, ecosystem) for other in dict.fromkeys(required)))
+        base = next((role.project for role in roles if "builds-extensions" in role.traits), "")
+        return PackageRole(project, "framework", base, traits=("exclusive",) * (project != name))
+
+    def _releases(self, name: str) -> tuple[str, ...]:
+        """The versions of a distribution, newest first."""
+        versions = {*self._layers(name)[0], *self.partners(name)}
+        return tuple(sorted(versions, key=lambda version: (order(version), version), reverse=True))
+
+    def _builds(self, name: str, version: str | None = None) -> tuple[Build, ...]:
+        """The builds of one release, or of all, newest first."""
+        if version is None:
+            return tuple(build for release in self.releases(name) for build in self.builds(name, release))
+        return self._implied.complete(name, version)
+
+    def _stored(self, name: str, version: str) -> tuple[Build, ...]:
+        entries = self._layers(name)[0].get(version, ())
+        parsed = (rows.from_row(name, json.loads(entry)) if isinstance(entry, str) else entry for entry in entries)
+        return tuple({rows.identity(build): build for build in parsed}.values())
+
+    def _read_layers(self, name: str) -> tuple[dict[str, list[str | Build]], str]:
+        """Rows by version, the shipped ones still unparsed, and the latest date among the files."""
+        entries: dict[str, list[str | Build]] = {}
+        dates = [""]
+        if name not in self.names:
+            return entries, ""
+        for folder in self._folders:
+            with suppress(FileNotFoundError):
+                header, *lines = tables.read_rows(os.path.join(folder, f"{name}.jsonl")).splitlines()
+                dates.append(json.loads(header)["updated"])
+                for line in lines:
+                    entries.setdefault(line.split('"', 4)[3], []).append(line)
+        overlay, date = _read_overlay(self._overlay, name) if self._overlay else ([], "")
+        for build in (*overlay, *(build for build in self._extra if build.name == name)):
+            entries.setdefault(build.version, []).append(build)
+        return entries, max(*dates, date)
+
+
+def load(private: Sequence[str] = ()) -> Matrix:
+    """The shipped matrix, under the user's overlay and private files. Raises InputError."""
+    overlay = os.path.join(tables.cache_dir(), "matrix")
+    with_overlay = _with_overlay(overlay, _state(overlay))
+    if not private:
+        return with_overlay
+    from envsolve.matrix.private import read
+
+    files = [read(path) for path in private]
+    return with_overlay.with_rows((b for builds, _ in files for b in builds), (i for _, own in files for i in own))
+
+
+@lru_cache(maxsize=4)
+def _with_overlay(overlay: str, state: frozenset[tuple[str, int]]) -> Matrix:
+    """One matrix serves every call until a file of the overlay changes."""
+    return Matrix(overlay=overlay)
+
+
+def _state(folder: str) -> frozenset[tuple[str, int]]:
+    try:
+        with os.scandir(folder) as entries:
+            return frozenset((entry.name, entry.stat().st_mtime_ns) for entry in entries)
+    except OSError:
+        return frozenset()
+
+
+def _read_overlay(folder: str, name: str) -> tuple[list[Build], str]:
+    path = os.path.join(folder, f"{name}.jsonl")
+    try:
+        with open(path, encoding="utf-8") as file:
+            return rows.loads(name, file.read())
+    except (FileNotFoundError, NotADirectoryError):
+        return [], ""
+    except (OSError, ValueError, RecursionError) as error:
+        warnings.warn(f"{path} is ignored ({error}); `envsolve matrix update {name}` makes it again", stacklevel=1)
+        return [], ""

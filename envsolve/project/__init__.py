@@ -1,0 +1,1 @@
+"""A repository: its specs and its own code."""

@@ -1,0 +1,124 @@
+"""The builds that pip or uv could take for one name, best first, and why there are none."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+from envsolve.formats.syntax.pip_syntax import parse_requirement
+from envsolve.matrix import builds, packages, places
+from envsolve.matrix.cuda import evidence
+from envsolve.matrix.labels import lacks_cuda, stated_version
+from envsolve.matrix.places import INDEX, PYPI, UNKNOWN, Place
+from envsolve.model.build import Build
+from envsolve.model.findings import Evidence
+from envsolve.model.spec import Pin, Step
+from envsolve.model.stack import PackageRole
+from envsolve.model.versions import is_prerelease, order, pip_allows
+from envsolve.needs.markers import Interpreter
+
+
+def consulted(step: Step, pin: Pin, kind: PackageRole) -> list[Place]:
+    """Where the installer looks for a pin. Only PyTorch's own packages are looked for on its index."""
+    listed = places.pip_places(step, pin)
+    if "index" not in kind.traits:
+        return [Place(PYPI), *(place for place in listed if place.origin == UNKNOWN)]
+    known = [place for place in listed if place.origin != UNKNOWN]
+    return listed if places.pools(step) or not known else listed[: listed.index(known[0]) + 1]
+
+
+def candidates(pins: Sequence[Pin], where: Sequence[Place], interpreter: Interpreter, pre: bool) -> Iterator[Build]:
+    """The builds that satisfy every pin on one name. At an equal version a local part wins."""
+    pins = list({pin.constraint: pin for pin in pins}.values())
+    exact = any(pin.exact for pin in pins)
+    for version in builds.releases(pins[0].name):
+        if (is_prerelease(version) and not (pre or exact)) or not all(_admits(pin, version) for pin in pins):
+            continue
+        found = [
+            build
+            for build in builds.builds(pins[0].name, version)
+            if any(place.holds(build) for place in where)
+            and (exact or not build.yanked)
+            and interpreter.installs(build)
+            and all(pin.allows(build.full_version) for pin in pins if "+" in pin.constraint)
+        ]
+        ready = [build for build in found if build.platform != "source"]
+        yield from sorted(ready or found, key=lambda build: (build.local, build.origin == INDEX), reverse=True)
+
+
+def _admits(pin: Pin, version: str) -> bool:
+    """Whether some build of a release could satisfy the pin."""
+    if pin.exact:
+        return order(pin.exact) == order(version)
+    return pip_allows(pin.constraint, version) or "+" in pin.constraint
+
+
+@lru_cache(maxsize=4096)
+def _requirement(text: str) -> Pin | None:
+    try:
+        return parse_requirement(text, None)
+    except ValueError:
+        return None
+
+
+def requirements(build: Build, extras: tuple[str, ...], interpreter: Interpreter) -> list[Pin]:
+    """A wheel's ties to the packages that matter to a GPU stack."""
+    pins = [pin for pin in map(_requirement, build.requires) if pin and packages.kind(pin.name, "pip")]
+    return [pin for pin in pins if interpreter.meets(pin.marker, extras)]
+
+
+def absence(pin: Pin, where: Sequence[Place], interpreter: Interpreter) -> tuple[str, str, Evidence | None]:
+    """Why no build satisfies a pin: the cause, a hint, and the evidence when the absence is certain."""
+    versions = [version for version in builds.releases(pin.name) if _admits(pin, version)]
+    release = [build for version in versions for build in builds.builds(pin.name, version) if not build.conda]
+    named = [build for build in release if pin.allows(build.full_version)]
+    offered = [build for build in named if any(place.holds(build) for place in where)]
+    here = [build for build in offered if interpreter.has_platform(build)]
+    fitting = [build for build in here if interpreter.has_python(build)]
+    sources = " or ".join(map(str, where)) or "the sources given"
+    if fitting:
+        floor = min((build.glibc for build in fitting), key=order)
+        cause, hint = f"{pin} needs glibc {floor}, and the system has {interpreter.glibc}", "use a newer base system"
+    elif here:
+        pythons = sorted({python for build in here for python in build.pythons}, key=order)
+        cause = f"{pin} has no build for Python {interpreter.python}"
+        hint = f"it has builds for Python {', '.join(pythons)}" if pythons else ""
+    elif offered:
+        cause, hint = f"{pin} has no build for {interpreter.platform} on {sources}", _elsewhere(release, interpreter)
+    else:
+        cause, hint = f"{pin} is not on {sources}", _elsewhere(release, interpreter)
+    return cause, hint, _proof(pin, where, interpreter, bool(release), cause)
+
+
+def _elsewhere(release: list[Build], interpreter: Interpreter) -> str:
+    here = [build for build in release if interpreter.has_platform(build) and build.origin == INDEX and build.local]
+    variants = sorted({build.variant for build in here if not build.cpu_only}, key=lambda name: (len(name), name))
+    return f"the PyTorch index has it for {', '.join(variants)}" if variants else ""
+
+
+def _proof(pin: Pin, where: Sequence[Place], interpreter: Interpreter, released: bool, claim: str) -> Evidence | None:
+    """An absence is certain when every source is listed whole, and the matrix is new enough to know."""
+    version, newest = stated_version(pin), next(iter(builds.releases(pin.name)), "")
+    if not released and (not version or is_prerelease(version) or order(version) > order(newest)):
+        return None
+    local = pin.exact.partition("+")[2]
+    if lacks_cuda(local) and any(place.origin == INDEX for place in where):
+        return None
+    rows = [packages.listed_whole(place.origin, interpreter.platform, version or newest) for place in where]
+    only_implied = any(place.origin == INDEX for place in where) and not _on_index(pin.name)
+    return evidence(claim, rows[0]) if rows and all(rows) and rows[0] and not only_implied else None
+
+
+def _on_index(name: str) -> bool:
+    """Whether the matrix lists a package's builds on the PyTorch index at all."""
+    return any(
+        build.origin == INDEX and build.certain
+        for version in builds.releases(name)[:8]
+        for build in builds.builds(name, version)
+    )
+
+
+def as_labelled(build: Build, label: str) -> Build:
+    """The build as an index for another processor publishes it."""
+    return replace(build, local=label) if lacks_cuda(label) and build.cpu_only and build.origin == INDEX else build
