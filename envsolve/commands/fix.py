@@ -38,6 +38,12 @@ class FixRequest:
 
 
 def fix(setting: RunContext, path: str, request: FixRequest, solving: Solving) -> Fix:
+    result, repaired = repair(setting, path, request, solving)
+    return _written(result, repaired, request) if repaired else result
+
+
+def repair(setting: RunContext, path: str, request: FixRequest, solving: Solving) -> tuple[Fix, Repaired | None]:
+    """The fix, in memory. There is no `Repaired` when none was found."""
     given = setting.read(path) if not os.path.isdir(path) else _choose(setting, path)
     draft, next_step = _editable(setting, given, request)
     assessor = setting.assessor(given)
@@ -49,16 +55,18 @@ def fix(setting: RunContext, path: str, request: FixRequest, solving: Solving) -
     )
     if not any(machine.gpus for machine in assessor.machines) and verdict(before.findings) != "pass":
         reason = "a fix needs a target: pass --gpu, and --driver if you know it"
-        return _with(replace(result, status="undecided", blockers=(reason,)), before)
+        return _with(replace(result, status="undecided", blockers=(reason,)), before), None
     code = _Code(os.path.dirname(draft.spec.path) or ".")
     repaired = Repair(assessor, _goal(assessor.machines, request, solving, code), solving, request.demands).run(draft)
     if isinstance(repaired, Blocked):
-        return _with(replace(result, status="impossible", blockers=repaired.reasons, checks=repaired.checks), before)
+        return _with(
+            replace(result, status="impossible", blockers=repaired.reasons, checks=repaired.checks), before
+        ), None
     after = assessor.assess(repaired.draft.spec)
     stale_lock = given.format == "lock" and any(finding.needs_repair for finding in before.findings)
     if stale_lock and not repaired.draft.changed:
         reason = f"{draft.spec.path} needs no change, but {given.path} is not what it gives for this target"
-        return _with(replace(result, status="impossible", blockers=(reason,), next_step=next_step), before)
+        return _with(replace(result, status="impossible", blockers=(reason,), next_step=next_step), before), None
     # A listing can be mended by its conversion alone, which leaves out the build strings of what was installed.
     mended = bool(repaired.draft.changed) or (given.format == "listing" and verdict(before.findings) == "fail")
     result = replace(
@@ -73,7 +81,7 @@ def fix(setting: RunContext, path: str, request: FixRequest, solving: Solving) -
         checks=repaired.checks,
     )
     broken = code.broken(before, after) if repaired.draft.changed and removed_api.CODE not in setting.ignore else []
-    return _written(_with(result, after, broken), repaired, request)
+    return _with(result, after, broken), repaired
 
 
 def _with(result: Fix, assessment: Assessment, more: list[Finding] | None = None) -> Fix:

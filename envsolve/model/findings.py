@@ -11,6 +11,8 @@ from envsolve.model.text import Span
 Basis = Literal["measured", "documented", "inferred"]
 Severity = Literal["error", "warning", "note"]
 Verdict = Literal["pass", "fail", "undecided"]
+ALL = "all"
+"""The scope of a need that ordinary use depends on. Any other scope names the one feature that does."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,8 +25,19 @@ class Evidence:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Need:
+    """Something that a build cannot do without. `model/needs.py` has the kinds."""
+
+    code: str
+    """The code of the finding that reports it unmet."""
+    evidence: Evidence | None = None
+    scope: str = ALL
+    symptom: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Finding:
-    """One cause of trouble, or one thing worth knowing."""
+    """An unmet need, or one thing worth knowing. Its words are for people; logic reads the other fields."""
 
     code: str
     severity: Severity
@@ -41,6 +54,14 @@ class Finding:
     machine: str | None = None
     variant: str = ""
     evidence: tuple[Evidence, ...] = ()
+    need: Need | None = None
+    gpu: str = ""
+    """The GPU that it is about, as the message names it."""
+    scope: str = ALL
+    cause: str = ""
+    """The message without its remarks on scope and certainty; empty when it has none."""
+    stopgap: str = ""
+    """A setting that avoids the fault without another build. The help ends with it."""
     feature_fails: bool = False
     """Marks a warning that `fix` repairs: something does fail, though ordinary use works."""
     unsure: bool = False
@@ -59,6 +80,10 @@ class Finding:
     @property
     def needs_repair(self) -> bool:
         return self.severity == "error" or self.feature_fails
+
+    def for_gpus(self, names: str) -> str:
+        """The message as it reads for other GPUs."""
+        return self.message.replace(self.gpu, names) if self.gpu else self.message
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:

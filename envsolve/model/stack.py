@@ -71,6 +71,12 @@ class Package:
         return self.pin is not None and not self.via
 
     @property
+    def is_series(self) -> bool:
+        """Whether `version` is only the start of one, as a pin such as `1.21.*` leaves it."""
+        listed = self.build and self.build.pythons
+        return bool(self.named and self.pin and self.pin.constraint.endswith("*") and not listed)
+
+    @property
     def cuda(self) -> str:
         return self.build.cuda if self.build and not self.build.cpu_only else ""
 

@@ -98,3 +98,8 @@ def _conda_clause(clause: str, version: str) -> bool:
 
 def _starts_with(version: str, prefix: Numbers) -> bool:
     return (*numbers(version), 0, 0, 0)[: len(prefix)] == prefix
+
+
+def same_release(one: str, other: str) -> bool:
+    """Whether the leading numbers agree: `2.1`, `2.1.0a0` and `2.1.0+cu118` do."""
+    return order(".".join(map(str, numbers(one)))) == order(".".join(map(str, numbers(other))))

@@ -65,7 +65,11 @@ def judge(stack: Stack, machine: Machine) -> list[Finding]:
     for finding in found:
         if not any(_explains(stack, cause, finding) for cause in kept):
             kept.append(finding)
-    return [replace(finding, machine=name, variant=stack.variant.name) for finding in kept]
+    gpus = list(map(str, case.gpus))
+    return [
+        replace(f, machine=name, variant=stack.variant.name, gpu=next((g for g in gpus if g in f.message), ""))
+        for f in kept
+    ]
 
 
 def _only_listed(stack: Stack, finding: Finding) -> bool:

@@ -1,0 +1,93 @@
+"""The kinds of thing that a build can need, of the machine or of other builds."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from envsolve.model.findings import Need
+from envsolve.model.kernels import Arch
+from envsolve.model.stack import Package
+from envsolve.model.versions import major, minor, numbers, pip_allows
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class KernelNeed(Need):
+    """Code that runs on a GPU."""
+
+    arch: Arch
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class DriverNeed(Need):
+    floor: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LibraryNeed(Need):
+    """A copy of a CUDA library, or a compiler, from a package, the base image or the host."""
+
+    library: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PackageNeed(Need):
+    """Something that another package must be, if it is installed."""
+
+    project: str
+
+    def met_by(self, other: Package) -> bool:
+        """What is not known of the other package gets the benefit of the doubt."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ReleaseNeed(PackageNeed):
+    """A release within a PEP 440 range."""
+
+    constraint: str
+    name: str = ""
+    """The one distribution of the project that is asked for; empty when any will do."""
+    stated_by: Literal["metadata", "pairing", "plugin", "cap"] = "metadata"
+    """An installer knows only what the metadata states."""
+
+    def met_by(self, other: Package) -> bool:
+        if not other.version:
+            return True
+        if other.is_series:  # conda's `numpy=1.21` may land on any of its releases.
+            ends = (other.version, f"{other.version}.99")
+            within = self.constraint.lstrip("=").startswith(other.version)
+            return within or any(pip_allows(self.constraint, version) for version in ends)
+        return pip_allows(self.constraint, other.full_version)
+
+    def __str__(self) -> str:
+        return (self.name or self.project) + self.constraint
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CudaNeed(PackageNeed):
+    """A build for one of these CUDA releases. With none, the package has no GPU code to match the other's."""
+
+    cudas: tuple[str, ...]
+    agree: Literal["major", "minor"] = "major"
+    picks: bool = False
+    """Whether the package ships a library for each of them, and picks one at run time."""
+
+    def met_by(self, other: Package) -> bool:
+        whole = len(numbers(other.cuda)) > 1
+        if not other.cuda or (self.picks and not whole):
+            return True
+        if self.agree == "minor" and whole and all(len(numbers(own)) > 1 for own in self.cudas):
+            return minor(other.cuda) in map(minor, self.cudas)
+        return major(other.cuda) in map(major, self.cudas)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class KnownConflict(PackageNeed):
+    """Any wheel but those within a range, beside which the package is known to fail."""
+
+    constraint: str
+    cause: str
+
+    def met_by(self, other: Package) -> bool:
+        return bool(other.build and other.build.conda) or not pip_allows(self.constraint, other.full_version)
