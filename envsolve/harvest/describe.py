@@ -29,8 +29,10 @@ def describe(release: Release, notes: Notes, recipe: Recipe) -> Build:
     if "cpu" in facts or build.cpu_only:
         return replace(build, variant="cpu")
     # NVIDIA holds its names with empty wheels for any platform.
-    if build.platform == "source" or (recipe.is_a and build.platform == "any"):
+    if recipe.dependent or (recipe.is_a and build.platform in ("any", "source")):
         return build
+    if build.platform == "source":
+        return replace(build, cuda=named_cuda(build.name))
     cuda = _cuda(build, facts, recipe)
     bundles_nvrtc = any(re.match(r"(lib)?nvrtc(64_|[-.].*so\.\d)", name) for name in notes["binaries"])
     return replace(

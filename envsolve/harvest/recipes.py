@@ -28,6 +28,8 @@ class Recipe:
     """Whether a PyTorch-style index carries it too."""
     listing_only: bool = False
     """The listing says all that matters, so no file is opened."""
+    dependent: bool = False
+    """Whether it is pure Python, of interest only for what it requires."""
     variants: bool = False
     """Whether its releases come in CUDA variants such as `cu118`."""
     is_a: Literal["", "library", "cudnn", "compiler"] = ""
@@ -77,7 +79,7 @@ def matches(name: str, patterns: list[str]) -> bool:
 
 def is_tie(name: str) -> bool:
     """Whether a requirement on this package bears on the GPU stack."""
-    return matches(name, _settings()["ties"])
+    return matches(name, _settings()["ties"]) or any(each.name == name and not each.conda for each in recipes())
 
 
 def is_idle_extra(extra: str) -> bool:

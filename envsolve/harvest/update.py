@@ -60,6 +60,9 @@ class Harvester:
             return False
         if not listed:
             return False
+        if recipe.dependent:
+            pure = {release.build.version for release in listed if release.build.platform == "any"}
+            listed = [each for each in listed if each.build.platform == "any" or each.build.version not in pure]
         shelf = Shelf(recipe.name, self._plan.into, self._progress.warn)
         before = dict(shelf.rows)
         described = self._describe(listed, recipe, shelf)
