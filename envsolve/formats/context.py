@@ -1,8 +1,7 @@
-"""How readers get at files: decoding, size limits, and text that stands in for what is on disk."""
+"""How readers get at files: size limits, and text that stands in for what is on disk."""
 
 from __future__ import annotations
 
-import codecs
 import os
 import stat
 from collections.abc import Mapping
@@ -10,38 +9,20 @@ from dataclasses import dataclass, field
 
 from envsolve.matrix import catalogue
 from envsolve.matrix.catalogue import Matrix
+from envsolve.model import text
 from envsolve.model.errors import InputError
 from envsolve.model.text import Document
 
 MAX_BYTES = 32 * 2**20
 MAX_LINES = 1_000_000
 MAX_ENTRIES = 100_000
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
 
 
 def decode(path: str, data: bytes) -> Document:
-    """Decode so that encoding gives the same bytes back."""
+    """Raises InputError past the size limit."""
     if len(data) > MAX_BYTES:
         raise InputError(f"larger than the limit of {MAX_BYTES >> 20} MiB", path)
-    bom, encoding = next(((bom, name) for bom, name in _BOMS if data.startswith(bom)), (b"", "utf-8"))
-    if not bom and len(data) > 3 and (data[0] == data[2] == 0) != (data[1] == data[3] == 0):
-        encoding = "utf-16-le" if data[0] else "utf-16-be"
-    try:
-        text = data[len(bom) :].decode(encoding)
-    except UnicodeDecodeError as error:
-        if encoding != "utf-8":
-            raise InputError(f"not valid {encoding.upper()} at byte {error.start}", path) from None
-        encoding = "latin-1"
-        text = data[len(bom) :].decode(encoding)
-    if "\0" in text:
-        raise InputError("a binary file, not a spec", path)
-    return Document(path, text, encoding, bom)
+    return text.decode(path, data)
 
 
 @dataclass
@@ -56,6 +37,8 @@ class Context:
     """A Dockerfile's context directory, when the user names one."""
     documents: dict[str, Document] = field(default_factory=dict)
     matrix: Matrix = field(default_factory=catalogue.load)
+    installer: str = ""
+    """`pip` or `uv`, when the user says which of them installs a file that either can."""
 
     def load(self, path: str) -> Document:
         """Read a file once, and remember it for `Spec.documents`."""

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from envsolve.matrix.packages import kind
 from envsolve.model.spec import Pin, Step
-from envsolve.model.versions import canonical, is_prerelease, order
+from envsolve.model.versions import canonical, is_prerelease, same_release
 
 PARTIAL = "partial"
 """The option of a resolved step that shows only some of its packages, so that a missing one may well be there."""
@@ -38,7 +38,7 @@ def _is_twin(pin: Pin, conda_version: str) -> bool:
     """conda builds often keep a development number in their Python metadata, as `0.8.0a0+45f960c` for 0.8.2."""
     if re.search(r"\+(?:cu\d|cpu|rocm)", pin.exact):
         return False
-    return not pin.exact or is_prerelease(pin.exact) or order(pin.exact)[0] == order(conda_version)[0]
+    return not pin.exact or is_prerelease(pin.exact) or same_release(pin.exact, conda_version)
 
 
 def origin(pin: Pin) -> str:

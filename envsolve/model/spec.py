@@ -14,6 +14,8 @@ from envsolve.model.versions import conda_allows, pip_allows
 
 Ecosystem = Literal["pip", "conda", "apt"]
 Installer = Literal["pip", "uv", "poetry", "conda", "apt"]
+GapKind = Literal["unreadable", "not-followed", "not-judged"]
+"""`not-judged` is for what could change the packages installed, such as an unread file or an unmodelled option."""
 SOURCE_FLAGS = {
     "channel": "-c",
     "index": "--index-url",
@@ -46,6 +48,9 @@ class Pin:
     """As from `-c`: it limits a package that something else asks for."""
     span: Span | None = None
     """The requirement's own text, without quotes, list marks or comments."""
+    overrides: bool = False
+    """As from uv's `--override`: it replaces every other requirement on its package in the step, a dependent's too.
+    With `only_constrains` it asks for nothing by itself."""
 
     def allows(self, version: str) -> bool:
         return (pip_allows if self.ecosystem == "pip" else conda_allows)(self.constraint, version)
@@ -93,7 +98,9 @@ class Step:
     resolved: bool = False
     """A lock, a listing or an installed environment: these are all the packages, and each exists."""
     options: frozenset[str] = frozenset()
-    """Flags that change what is picked, without dashes: `no-deps`, `upgrade`, `pre`, `index-strategy=…`."""
+    """Flags that change what is picked, without dashes: `no-deps`, `pre`, `upgrade`, `upgrade-strategy=eager`,
+    `force-reinstall`, `ignore-installed`, `index-strategy=…`, `resolution=…`, `exclude-newer=YYYY-MM-DD`, and
+    `torch-backend=…` where uv heeds it."""
     python: str = ""
     """`X.Y` or `X` when the command names its interpreter, as `python3.9 -m pip` does."""
     variables: Mapping[str, str] = field(default_factory=dict)
@@ -134,9 +141,11 @@ class Variant:
 class Gap:
     """Something that a reader passed over: a line that makes no sense, or one that leads where it cannot follow."""
 
-    kind: Literal["unreadable", "not-followed"]
+    kind: GapKind
     reason: str
     span: Span
+    subject: str = ""
+    """For `not-judged`: the file, option or step in question, as a report names it."""
 
 
 @dataclass(frozen=True, slots=True)

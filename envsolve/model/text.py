@@ -2,10 +2,22 @@
 
 from __future__ import annotations
 
+import codecs
+import json
 import re
 from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
+
+from envsolve.model.errors import InputError
+
+_MARKED = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +33,7 @@ class Span:
 
 @dataclass(frozen=True)
 class Document:
-    """A decoded file. Line ends are as they were; `bom + text.encode(encoding)` gives the bytes back."""
+    """A decoded file. Line ends are as they were, and `encode` gives the same bytes back."""
 
     path: str
     text: str
@@ -52,7 +64,25 @@ class Document:
         return self.text[start:end].rstrip("\r\n")
 
     def encode(self) -> bytes:
-        return self.bom + self.text.encode(self.encoding)
+        return self.bom + self.text.encode(self.encoding, "surrogateescape")
+
+
+def encoding_of(start: bytes) -> str:
+    """The codec for a stream that starts with these bytes: UTF-8, -16 or -32, with or without a byte order mark."""
+    return json.detect_encoding(start)
+
+
+def decode(path: str, data: bytes) -> Document:
+    """A file's text. A byte of a legacy code page becomes a lone surrogate, which encodes to that byte again."""
+    encoding = encoding_of(data)
+    bom = data[: len("".encode(encoding))]
+    try:
+        text = data.decode(encoding, "surrogateescape")
+    except UnicodeDecodeError as error:
+        raise InputError(f"not valid {error.encoding.upper()} at byte {error.start}", path) from None
+    if "\0" in text:
+        raise InputError("a binary file", path)
+    return Document(path, text, _MARKED.get(bom, encoding), bom)
 
 
 @dataclass(frozen=True, slots=True)

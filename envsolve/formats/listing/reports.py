@@ -10,7 +10,7 @@ from envsolve.formats.present import origin, project
 from envsolve.model.build import Build
 from envsolve.model.spec import Pin
 from envsolve.model.text import Document
-from envsolve.model.versions import major, minor, numbers, order
+from envsolve.model.versions import major, minor, numbers, same_release
 
 _RELEASE = r"\d+\.\d[\w.+]{0,80}(?<!\.)"
 
@@ -48,17 +48,17 @@ def _reported_torch(document: Document, text: str) -> Pin | None:
 
 def _settle(pins: list[Pin], reported: Pin) -> Pin:
     """Make the reported package the one in force, and return its row as it was listed."""
-    release, name = order(reported.exact)[0], project(reported)
+    name = project(reported)
     rows = [(index, pin) for index, pin in enumerate(pins) if project(pin) == name]
     wheel = "+" in reported.exact and origin(reported) == "pytorch-index"
     for index, pin in sorted(rows, key=lambda row: row[1].ecosystem != "pip"):
         if pin.ecosystem == "pip":
-            same = order(pin.exact)[0] == release
+            same = same_release(pin.exact, reported.exact)
             pins[index] = (
                 replace(pin, constraint=reported.constraint, url="") if same else replace(reported, name=pin.name)
             )
             return pin if same else pins[index]
-        if order(pin.exact)[0] == release and not wheel:
+        if same_release(pin.exact, reported.exact) and not wheel:
             return pin
     pins.append(reported)
     return reported

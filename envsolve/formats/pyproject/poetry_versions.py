@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import Any
 
 from envsolve.formats.syntax.pip_syntax import MAX_LENGTH, parse_constraint
 from envsolve.model.versions import numbers, order
@@ -80,5 +81,5 @@ def _bounds(specifiers: str) -> tuple[str, str]:
     return low, high
 
 
-def _bound_order(bound: str) -> tuple[tuple[tuple[int, ...], int, int], bool]:
+def _bound_order(bound: str) -> tuple[Any, bool]:
     return order(bound.lstrip("<>=")), bound.startswith("<=") or (bound[0] == ">" and bound[1] != "=")

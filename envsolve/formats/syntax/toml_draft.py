@@ -198,17 +198,13 @@ class Draft:
     def _render(self, value: Value, like: str = "") -> str:
         if isinstance(value, str):
             literal = (like if like in ("'", '"') else self._quote) == "'" and not re.search(r"['\x00-\x1f]", value)
-            return f"'{value}'" if literal else json.dumps(value, ensure_ascii=not self._is_unicode)
+            return f"'{value}'" if literal else json.dumps(value, ensure_ascii=False)
         if isinstance(value, Mapping):
             fields = ", ".join(f"{_key(key)} = {self._render(inner)}" for key, inner in value.items())
             return f"{{{self._padding}{fields}{self._padding}}}"
         if isinstance(value, Sequence):
             return f"[{', '.join(self._render(item) for item in value)}]"
         return str(value).lower()
-
-    @property
-    def _is_unicode(self) -> bool:
-        return self._original.encoding.startswith("utf")
 
     def _line_start(self, offset: int) -> int:
         return max(self._text.rfind("\n", 0, offset), self._text.rfind("\r", 0, offset)) + 1

@@ -19,7 +19,7 @@ MAX_NODES = 600_000
 """Counted with aliases written out, so that no walk over the result can run away."""
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_REFUSED_BY_YAML = "[\t\x01-\x08\x0b\x0c\x0e-\x1f\x7f-\xa0\u2028\u2029\ufeff\ufffe\uffff]"
+_REFUSED_BY_YAML = "[\t\x01-\x08\x0b\x0c\x0e-\x1f\x7f-\xa0\u2028\u2029\udc80-\udcff\ufeff\ufffe\uffff]"
 _MAX_TABBED = 2**18
 _TOO_MANY = f"more than {MAX_NODES:,} YAML values"
 
