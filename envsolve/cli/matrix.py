@@ -57,13 +57,12 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _draw(setting: RunContext, args: argparse.Namespace) -> int:
-    from envsolve.matrix import builds
     from envsolve.report import heat_map
 
     rows = matrix.grid(setting, args.names, progress(args))
     if not rows:
         raise InputError(f"the matrix has no GPU build of {', '.join(args.names) or 'anything'} for this target")
-    page = heat_map.render(rows, builds.updated())
+    page = heat_map.render(rows, setting.matrix.updated())
     try:
         with open(args.html, "w", encoding="utf-8", errors="backslashreplace") as file:
             file.write(page)

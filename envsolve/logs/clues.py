@@ -9,7 +9,7 @@ from itertools import islice
 
 from envsolve.logs.page import Page
 from envsolve.logs.signatures import catalogue
-from envsolve.logs.templates import Match
+from envsolve.logs.templates import TemplateMatch
 from envsolve.matrix.gpus import find, is_alias
 from envsolve.matrix.tables import table
 from envsolve.model.errors import InputError
@@ -26,7 +26,7 @@ _GPU = re.compile(
 _MENTIONS = 30
 
 
-def gather(page: Page, matches: Iterable[Match], gpus: Sequence[Gpu]) -> dict[str, str]:
+def gather(page: Page, matches: Iterable[TemplateMatch], gpus: Sequence[Gpu]) -> dict[str, str]:
     """The first statement of each fact wins, and those in error messages come before the rest."""
     clues: dict[str, str] = {}
     for match in sorted(matches, key=lambda match: match.start):

@@ -9,14 +9,14 @@ from fnmatch import fnmatchcase
 from envsolve.logs import frames
 from envsolve.logs.page import Page
 from envsolve.logs.signatures import catalogue
-from envsolve.logs.templates import Match
+from envsolve.logs.templates import TemplateMatch
 from envsolve.matrix import cuda
 from envsolve.model.kernels import Arch, Group
 from envsolve.model.versions import canonical, cuda_numbered, minor, numbers
 
 
 class Facts:
-    def __init__(self, page: Page, match: Match, clues: Mapping[str, str]) -> None:
+    def __init__(self, page: Page, match: TemplateMatch, clues: Mapping[str, str]) -> None:
         self.page = page
         self.match = match
         self._stated = {**clues, **match.fields}

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import accumulate
 
-from envsolve.logs.templates import Match, Template, fold, letters
+from envsolve.logs.templates import TemplateMatch, Template, fold, letters
 from envsolve.model.text import Span, redact
 
 _CLIP = 240
@@ -51,18 +51,18 @@ class Page:
         self.folded = fold(self.text)
         self._skeleton = letters(self.folded)
 
-    def find(self, template: Template) -> Iterable[Match]:
+    def find(self, template: Template) -> Iterable[TemplateMatch]:
         if not template.may_occur(self._skeleton):
             return ()
         return list(template.find(self.text, self.folded)) or self._find_across_breaks(template)
 
-    def _find_across_breaks(self, template: Template) -> Iterator[Match]:
+    def _find_across_breaks(self, template: Template) -> Iterator[TemplateMatch]:
         """A paste can break a line within a word, at a width that nothing else on the page shows."""
         text, folded, breaks = self._unbroken
         for match in template.find(text, folded):
             start, last = (place + bisect_right(breaks, place) for place in (match.start, match.end - 1))
             if self.text.count("\n", start, last) <= (last - start) // _NARROWEST + 1:
-                yield Match(start, last + 1, match.fields)
+                yield TemplateMatch(start, last + 1, match.fields)
 
     @cached_property
     def _unbroken(self) -> tuple[str, str, list[int]]:

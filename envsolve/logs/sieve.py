@@ -37,7 +37,7 @@ _ARCHIVES = (b"\x1f\x8b", b"PK\x03\x04", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"BZh
 
 
 @dataclass(frozen=True, slots=True)
-class Tally:
+class TemplateCount:
     """How often a template's longest fixed part occurs in the whole log, and in what was kept of it."""
 
     total: int
@@ -49,7 +49,7 @@ class Tally:
 class Excerpt:
     pieces: list[tuple[int, bytes]]
     """Stretches of the log, each with the number of its first line."""
-    tallies: dict[Template, Tally] | None = None
+    tallies: dict[Template, TemplateCount] | None = None
     """None when the log is whole."""
 
 
@@ -166,7 +166,9 @@ class _Sieve:
         pieces = self._merged()
         kept = b"|".join(data for _, data in pieces).translate(_WORDS)
         counted = [needle for needle in self._needles if needle.total and not needle.once]
-        return Excerpt(pieces, {n.template: Tally(n.total, len(re.findall(n.pattern, kept)), n.exact) for n in counted})
+        return Excerpt(
+            pieces, {n.template: TemplateCount(n.total, len(re.findall(n.pattern, kept)), n.exact) for n in counted}
+        )
 
     def _search(self, start: int, stop: int) -> None:
         """Look for the messages that begin between these two places of the buffer."""

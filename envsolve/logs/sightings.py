@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from envsolve.logs.facts import Facts
 from envsolve.logs.page import Page
 from envsolve.logs.signatures import RANKS, Signature, catalogue
-from envsolve.logs.templates import Match, Template
+from envsolve.logs.templates import TemplateMatch, Template
 from envsolve.matrix.tables import table
 from envsolve.model.versions import numbers
 
@@ -23,10 +23,10 @@ _IN_SOURCE = re.compile(r"""(?:raise [\w.]{1,60}\(\s?(?:\d{1,5} )?|\n\d{1,5} )f?
 
 
 @dataclass(frozen=True, slots=True)
-class Hit:
+class SignatureMatch:
     signature: Signature
     template: Template
-    match: Match
+    match: TemplateMatch
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,16 +39,16 @@ class Sighting:
     count: int = 1
 
 
-def hits(page: Page) -> list[Hit]:
+def hits(page: Page) -> list[SignatureMatch]:
     return [
-        Hit(signature, template, match)
+        SignatureMatch(signature, template, match)
         for signature in catalogue().signatures.values()
         for template in signature.templates
         for match in page.find(template)
     ]
 
 
-def sightings(page: Page, found: list[Hit], clues: Mapping[str, str]) -> list[Sighting]:
+def sightings(page: Page, found: list[SignatureMatch], clues: Mapping[str, str]) -> list[Sighting]:
     """By rank, and within a rank in the log's order, since a cause comes before what it sets off."""
     weighed: dict[str, dict[object, Sighting | None]] = {}
     counts: Counter[int] = Counter()
@@ -72,7 +72,7 @@ def sightings(page: Page, found: list[Hit], clues: Mapping[str, str]) -> list[Si
     return sorted(told, key=lambda each: (RANKS.index(each.meaning.rank), each.facts.match.start))
 
 
-def _weigh(hit: Hit, facts: Facts, in_source: bool, warned: bool) -> Sighting | None:
+def _weigh(hit: SignatureMatch, facts: Facts, in_source: bool, warned: bool) -> Sighting | None:
     signature = _by_number(facts) if hit.signature.id == _NUMBER_ONLY else hit.signature
     if not signature:
         return None

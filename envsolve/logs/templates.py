@@ -43,7 +43,7 @@ def letters(text: str) -> bytes:
 
 
 @dataclass(frozen=True, slots=True)
-class Match:
+class TemplateMatch:
     start: int
     end: int
     fields: dict[str, str]
@@ -65,14 +65,14 @@ class Template:
         """Whether a text's `letters` hold all the fixed parts. It spares compiling nearly every pattern."""
         return all(letters(literal) in skeleton for literal in self.literals)
 
-    def find(self, text: str, folded: str) -> Iterator[Match]:
+    def find(self, text: str, folded: str) -> Iterator[TemplateMatch]:
         for found in self._pattern.finditer(folded):
             start = found.start()
             fields = {name: text[slice(*found.span(name))].strip(" \n.:") for name in found.groupdict()}
             if not self.literals[0]:
                 extension = re.match(r"\.(\w+)|", self.literals[1])
                 start, fields[self.names[0]] = _word_before(text, start + len((extension and extension[1]) or ""))
-            yield Match(start, found.end(), fields)
+            yield TemplateMatch(start, found.end(), fields)
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from envsolve.machines import fleet, kubernetes, machine_file, nvml, probe_text, smi, smi_csv
-from envsolve.machines.fleet import MachineKind, Node, Stream
+from envsolve.machines.fleet import MachineKind, FleetNode, Stream
 from envsolve.machines.machine_file import to_json
 from envsolve.machines.text import read_text
 from envsolve.model.errors import InputError
@@ -50,7 +50,7 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _nodes(path: str, reader: machine_file.Reader) -> list[Node]:
+def _nodes(path: str, reader: machine_file.Reader) -> list[FleetNode]:
     text = _unpasted(read_text(path, MAX_BYTES))
     if not text or text.isspace():
         raise InputError(f"is empty; expected {_EXPECTED}", path)
@@ -72,7 +72,7 @@ def _unpasted(text: str) -> str:
     return text.replace("\xa0", " ")
 
 
-def _one_document(path: str, text: str, reader: machine_file.Reader) -> list[Node]:
+def _one_document(path: str, text: str, reader: machine_file.Reader) -> list[FleetNode]:
     """kubectl's output runs to millions of lines, so a file that is plain JSON is not split into them."""
     try:
         return _from_json(json.loads(text), reader) if re.match(r"\s*[{\[]", text) else []
@@ -82,9 +82,9 @@ def _one_document(path: str, text: str, reader: machine_file.Reader) -> list[Nod
         raise InputError(error.cause, path) from None
 
 
-def _joined(streams: list[Stream], reader: machine_file.Reader) -> list[Node]:
+def _joined(streams: list[Stream], reader: machine_file.Reader) -> list[FleetNode]:
     """A host that gave no description is kept, so that a fleet never passes without it."""
-    nodes: list[Node] = []
+    nodes: list[FleetNode] = []
     silent: dict[str, str] = {}
     heard: set[str] = set()
     for stream in streams:
@@ -100,7 +100,7 @@ def _joined(streams: list[Stream], reader: machine_file.Reader) -> list[Node]:
     labelled = any(stream.label in heard for stream in streams if stream.label)
     labels = {stream.label for stream in streams}
     return nodes + [
-        Node(f"task {name}" if name.isdigit() else name, _unanswered(name, said), False)
+        FleetNode(f"task {name}" if name.isdigit() else name, _unanswered(name, said), False)
         for name, said in silent.items()
         if name not in heard and (labelled or name not in labels)
     ]
@@ -118,7 +118,7 @@ def _unanswered(name: str, said: str) -> Machine:
     )
 
 
-def _from_stream(stream: Stream, reader: machine_file.Reader) -> list[Node]:
+def _from_stream(stream: Stream, reader: machine_file.Reader) -> list[FleetNode]:
     text = "\n".join(stream.lines)
     nodes = list(_json_nodes(stream, text, reader)) if "{" in text else []
     if "host" in text and _PROBE_TEXT.search(text):
@@ -130,7 +130,7 @@ def _from_stream(stream: Stream, reader: machine_file.Reader) -> list[Node]:
     return nodes or smi.nodes(stream) or smi_csv.nodes(stream)
 
 
-def _json_nodes(stream: Stream, text: str, reader: machine_file.Reader) -> Iterator[Node]:
+def _json_nodes(stream: Stream, text: str, reader: machine_file.Reader) -> Iterator[FleetNode]:
     """From documents one after another, with whatever a login script printed between them."""
     position = 0
     while found := _JSON_START.search(text, position):
@@ -143,7 +143,7 @@ def _json_nodes(stream: Stream, text: str, reader: machine_file.Reader) -> Itera
             raise stream.error(str(error), text.count("\n", 0, found.end())) from None
 
 
-def _from_json(data: Any, reader: machine_file.Reader) -> list[Node]:
+def _from_json(data: Any, reader: machine_file.Reader) -> list[FleetNode]:
     if isinstance(data, list):
         return [node for item in data for node in _from_json(item, reader)]
     if not isinstance(data, dict):

@@ -19,7 +19,7 @@ _NOT_A_NODE = re.compile(r"(?i)(pdsh@|slurmstepd).*|srun|salloc|clush|ssh|-?(ba|
 _COMPLAINT = re.compile(r"(?:error: )?([\w.-]+): ((?:tasks? \d|ssh |connect|command |rcmd|mcmd|read).*)")
 
 
-class Node(NamedTuple):
+class FleetNode(NamedTuple):
     """One host. Its machine holds nothing that sets it apart from others of its kind."""
 
     name: str
@@ -79,7 +79,7 @@ def models(gpus: Iterable[Gpu]) -> tuple[Gpu, ...]:
     return tuple(sorted(set(gpus), key=lambda gpu: (gpu.arch, gpu.name)))
 
 
-def group(nodes: Iterable[tuple[str, Node]]) -> list[MachineKind]:
+def group(nodes: Iterable[tuple[str, FleetNode]]) -> list[MachineKind]:
     """Nodes, each with its file, as one machine a kind, in the order first met."""
     kinds: dict[MachineKind, tuple[dict[str, None], dict[str, None]]] = {}
     for path, node in nodes:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from envsolve.machines import reported
-from envsolve.machines.fleet import Node
+from envsolve.machines.fleet import FleetNode
 from envsolve.matrix import gpus
 from envsolve.model.errors import InputError
 from envsolve.model.machine import Gpu, Machine
@@ -24,7 +24,7 @@ def recognises(data: dict[str, Any]) -> bool:
     return "gpus" not in data and ("items" in data or "metadata" in data)
 
 
-def nodes(data: dict[str, Any]) -> list[Node]:
+def nodes(data: dict[str, Any]) -> list[FleetNode]:
     """The nodes that have an NVIDIA GPU."""
     items = data.get("items", [data])
     if not isinstance(items, list):
@@ -35,7 +35,7 @@ def nodes(data: dict[str, Any]) -> list[Node]:
     return found
 
 
-def _named_node(item: object, number: int) -> Node | None:
+def _named_node(item: object, number: int) -> FleetNode | None:
     name = str(_part(item, "metadata").get("name", ""))
     try:
         if not isinstance(item, dict):
@@ -51,7 +51,7 @@ def _part(value: object, *keys: str) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def _node(name: str, item: dict[str, Any]) -> Node | None:
+def _node(name: str, item: dict[str, Any]) -> FleetNode | None:
     labels = _part(item, "metadata", "labels")
     product, capability = _label(labels, "gpu.product"), _dotted(labels, "gpu.compute")
     if product or capability:
@@ -61,10 +61,10 @@ def _node(name: str, item: dict[str, Any]) -> Node | None:
     else:
         return None
     if not gpu:
-        return Node(name, Machine(absent=_UNLABELLED), False)
+        return FleetNode(name, Machine(absent=_UNLABELLED), False)
     platform = _platform(labels, _part(item, "status", "nodeInfo"))
     machine = reported.machine(frozenset([gpu]), _version(labels, "driver"), _version(labels, "runtime"), platform)
-    return Node(name, machine, bool(platform) or machine.platform != "linux-64")
+    return FleetNode(name, machine, bool(platform) or machine.platform != "linux-64")
 
 
 def _label(labels: dict[str, Any], key: str) -> str:

@@ -7,13 +7,14 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from envsolve.machines import reported
-from envsolve.machines.fleet import Node
+from envsolve.machines.fleet import FleetNode
 from envsolve.machines.request import WSL, platform_name, python_version
 from envsolve.model.errors import InputError
 from envsolve.model.machine import Driver, Gpu, Machine, System
+from envsolve.model.stack import CUDNN
 
 VERSION = 1
-_SYSTEM_VERSIONS = ("cuda", "nvcc", "cudnn", "gcc", "glibc")
+_SYSTEM_VERSIONS = ("cuda", "nvcc", CUDNN, "gcc", "glibc")
 _TYPE_NAMES = {str: "a string", list: "a list", dict: "an object", bool: "true or false", int: "a whole number"}
 _T = TypeVar("_T")
 
@@ -59,7 +60,7 @@ class Reader:
     def __init__(self) -> None:
         self._machines: dict[tuple[frozenset[Gpu], str], Machine] = {}
 
-    def node(self, data: dict[str, Any]) -> Node:
+    def node(self, data: dict[str, Any]) -> FleetNode:
         version = _get(data, "schema", int, VERSION)
         if version > VERSION:
             raise InputError(f"machine file version {version} is newer than this envsolve reads; upgrade envsolve")
@@ -69,7 +70,7 @@ class Reader:
         rest = [data.get(key) for key in ("driver", "platform", "glibc", "python", "system", "fault", "absent")]
         key = gpus, repr(rest)
         machine = self._machines.get(key) or self._machines.setdefault(key, _machine(data, gpus))
-        return Node(_get(data, "host", str, ""), machine, bool(data.get("platform")))
+        return FleetNode(_get(data, "host", str, ""), machine, bool(data.get("platform")))
 
 
 def _get(data: dict[str, Any], key: str, kind: type[_T], default: _T) -> _T:

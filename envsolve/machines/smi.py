@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, field, replace
 
 from envsolve.machines import reported
-from envsolve.machines.fleet import Node, Stream
+from envsolve.machines.fleet import FleetNode, Stream
 from envsolve.model.errors import InputError
 from envsolve.model.machine import Gpu
 
@@ -50,7 +50,7 @@ class _Host:
     absent: str = ""
 
 
-def nodes(stream: Stream) -> list[Node]:
+def nodes(stream: Stream) -> list[FleetNode]:
     hosts = [_Host(0)]
     for index, line in enumerate(stream.lines):
         found = _LINE.match(" ".join(line[:_LONGEST_LINE].split()))
@@ -87,7 +87,7 @@ def _note(host: _Host, found: re.Match[str], index: int) -> None:
         host.absent = host.absent or ("nvidia-smi found no GPU" if found["absent"] else "")
 
 
-def _node(stream: Stream, host: _Host) -> Node:
+def _node(stream: Stream, host: _Host) -> FleetNode:
     if not (host.names or host.fault or host.absent):
         raise stream.error("this nvidia-smi output is cut short before its first GPU", host.start)
     gpus = frozenset(_gpu(stream, name, index) for name, index in host.names.values())
@@ -100,7 +100,7 @@ def _node(stream: Stream, host: _Host) -> Node:
         raise stream.error(error.cause, host.start) from None
     if not (gpus or host.fault):
         machine = replace(machine, absent=host.absent)
-    return Node("", machine, machine.platform != "linux-64")
+    return FleetNode("", machine, machine.platform != "linux-64")
 
 
 def _gpu(stream: Stream, name: str, index: int) -> Gpu:

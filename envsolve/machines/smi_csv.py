@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from envsolve.machines import reported
-from envsolve.machines.fleet import Node, Stream
+from envsolve.machines.fleet import FleetNode, Stream
 from envsolve.matrix import gpus
 from envsolve.model.errors import InputError
 from envsolve.model.machine import Gpu
@@ -27,7 +27,7 @@ _LONGEST_LINE = 4000
 _ROWS_BEFORE_DATA = 10
 
 
-def nodes(stream: Stream) -> list[Node]:
+def nodes(stream: Stream) -> list[FleetNode]:
     """Rows are one host's GPUs, as far as their driver and any `host` column allow."""
     hosts: dict[tuple[str, str, int], tuple[int, set[Gpu]]] = {}
     for index, run, row in _records(stream):
@@ -39,12 +39,12 @@ def nodes(stream: Stream) -> list[Node]:
     return [_node(stream, index, host, driver, found) for (host, driver, _), (index, found) in hosts.items()]
 
 
-def _node(stream: Stream, index: int, host: str, driver: str, found: set[Gpu]) -> Node:
+def _node(stream: Stream, index: int, host: str, driver: str, found: set[Gpu]) -> FleetNode:
     try:
         machine = reported.machine(frozenset(found), driver)
     except InputError as error:
         raise stream.error(error.cause, index) from None
-    return Node(host, machine, machine.platform != "linux-64")
+    return FleetNode(host, machine, machine.platform != "linux-64")
 
 
 def _records(stream: Stream) -> Iterator[tuple[int, int, dict[str, str]]]:

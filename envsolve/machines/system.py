@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 
 from envsolve.machines import host
 from envsolve.model.machine import System
+from envsolve.model.stack import CUDNN
 from envsolve.model.versions import cuda_numbered, minor, numbers
 
 # Libraries whose file names carry the toolkit's own version, and cuDNN. cuBLAS's does only from CUDA 12.
@@ -22,7 +23,7 @@ def system(environ: Mapping[str, str]) -> System:
     return System(
         cuda=_toolkit(installed) or _windows_toolkit(environ),
         nvcc=_nvcc(environ),
-        cudnn=installed.get("cudnn", ""),
+        cudnn=installed.get(CUDNN, ""),
         gcc=_gcc(environ),
         glibc=host.glibc(),
         library_path=tuple(sorted(preferred.items())),
@@ -40,7 +41,7 @@ def _libraries(folders: Iterable[str]) -> dict[str, str]:
         matches = filter(None, map(_LIBRARY.fullmatch, host.names_in(folder)))
         for match in sorted(matches, key=lambda match: numbers(match[2]), reverse=True):
             library = match[1].lower()
-            found.setdefault(library, ".".join(match[2].split(".")[: 3 if library == "cudnn" else 2]))
+            found.setdefault(library, ".".join(match[2].split(".")[: 3 if library == CUDNN else 2]))
     return found
 
 

@@ -22,7 +22,7 @@ _UNRANKED = 99
 
 
 @dataclass(frozen=True, slots=True)
-class _Draft:
+class _PartialMachine:
     """A machine as its own source gives it, before other places have had their say."""
 
     machine: Machine
@@ -37,7 +37,7 @@ class _Draft:
     def pasted(self) -> bool:
         return self.machine.origin.startswith(PASTE)
 
-    def but(self, place: str = "", **changes: Any) -> _Draft:
+    def but(self, place: str = "", **changes: Any) -> _PartialMachine:
         """With changes to the machine, whose origin then names the place that made them."""
         origin = self.machine.origin
         if place and place not in origin.split(", "):
@@ -63,7 +63,7 @@ def resolve(
     return _distinct([_with_glibc(_with_python(draft, places), environ).machine for draft in drafts])
 
 
-def _drafts(places: list[Layer], environ: Mapping[str, str]) -> list[_Draft]:
+def _drafts(places: list[Layer], environ: Mapping[str, str]) -> list[_PartialMachine]:
     layer = next((layer for layer in places if layer.request.gpus or layer.request.machine_files), None)
     if not layer:
         return [_probed(environ)]
@@ -72,49 +72,51 @@ def _drafts(places: list[Layer], environ: Mapping[str, str]) -> list[_Draft]:
     return [*(_declared(text, layer) for text in layer.request.gpus), *_from_files(layer)]
 
 
-def _declared(text: str, layer: Layer) -> _Draft:
+def _declared(text: str, layer: Layer) -> _PartialMachine:
     name, _, driver = text.partition("@")
     with blamed_on(layer.names["gpus"]):
         found = gpus.match(name)
-    return _Draft(Machine((found.gpu,), origin=layer.names["gpus"]), layer.rank, found.platform, driver.strip())
+    return _PartialMachine(
+        Machine((found.gpu,), origin=layer.names["gpus"]), layer.rank, found.platform, driver.strip()
+    )
 
 
-def _from_files(layer: Layer) -> list[_Draft]:
+def _from_files(layer: Layer) -> list[_PartialMachine]:
     if not layer.request.machine_files:
         return []
     from envsolve.machines import files
 
     return [
-        _Draft(kind.machine, layer.rank, kind.machine.platform if kind.platform_stated else "")
+        _PartialMachine(kind.machine, layer.rank, kind.machine.platform if kind.platform_stated else "")
         for kind in files.kinds(layer.request.machine_files)
     ]
 
 
-def _pasted(layer: Layer) -> list[_Draft]:
+def _pasted(layer: Layer) -> list[_PartialMachine]:
     """A paste describes one machine. A name that cannot be placed leaves the verdict open; the spec is still read."""
     found, unplaced = [], []
     for name in dict.fromkeys(layer.request.gpus):
         try:
             found.append(gpus.match(name))
         except InputError as error:
-            unplaced.append(_Draft(Machine(origin=PASTE, absent=error.cause), layer.rank))
+            unplaced.append(_PartialMachine(Machine(origin=PASTE, absent=error.cause), layer.rank))
     if not found:
         return unplaced[:1]
     machine = Machine(tuple(dict.fromkeys(each.gpu for each in found)), origin=PASTE)
-    return [_Draft(machine, layer.rank, found[0].platform), *unplaced[:1]]
+    return [_PartialMachine(machine, layer.rank, found[0].platform), *unplaced[:1]]
 
 
-def _probed(environ: Mapping[str, str]) -> _Draft:
+def _probed(environ: Mapping[str, str]) -> _PartialMachine:
     from envsolve.machines.probe import probe
 
     machine = probe(environ)
     if machine.gpus or machine.fault:
-        return _Draft(machine, platform=machine.platform, probed=True)
+        return _PartialMachine(machine, platform=machine.platform, probed=True)
     # A host without a GPU is not where the code will run, so nothing about it counts.
-    return _Draft(Machine(origin=machine.origin, absent=machine.absent))
+    return _PartialMachine(Machine(origin=machine.origin, absent=machine.absent))
 
 
-def _with_platform(draft: _Draft, places: list[Layer]) -> _Draft:
+def _with_platform(draft: _PartialMachine, places: list[Layer]) -> _PartialMachine:
     layer = next((layer for layer in places if layer.request.platform), None)
     if not layer or (draft.platform and layer.rank > draft.rank):
         return draft.but(platform=draft.platform or draft.machine.platform)
@@ -126,7 +128,9 @@ def _with_platform(draft: _Draft, places: list[Layer]) -> _Draft:
     return replace(draft.but(layer.names["platform"]), platform=stated)
 
 
-def _with_driver(draft: _Draft, places: list[Layer], index: int, drafts: list[_Draft]) -> _Draft:
+def _with_driver(
+    draft: _PartialMachine, places: list[Layer], index: int, drafts: list[_PartialMachine]
+) -> _PartialMachine:
     """A place outranks a machine's own driver from above; beside it, it outranks a file's but not one after `@`."""
     for layer in places:
         if draft.driver and layer.rank >= draft.rank:
@@ -141,7 +145,7 @@ def _with_driver(draft: _Draft, places: list[Layer], index: int, drafts: list[_D
     return draft
 
 
-def _driver_from(layer: Layer, draft: _Draft, index: int, drafts: list[_Draft]) -> Driver | None:
+def _driver_from(layer: Layer, draft: _PartialMachine, index: int, drafts: list[_PartialMachine]) -> Driver | None:
     stated = layer.request.drivers
     if layer.cuda:
         ceiling = minor(layer.cuda + ".0")
@@ -160,7 +164,7 @@ def _driver_from(layer: Layer, draft: _Draft, index: int, drafts: list[_Draft]) 
     return _driver(stated[index], draft)
 
 
-def _pasted_driver(layer: Layer, draft: _Draft) -> Driver | None:
+def _pasted_driver(layer: Layer, draft: _PartialMachine) -> Driver | None:
     """A paste's driver says nothing about a machine with another kind of GPU."""
     pasted = {gpu.arch for each in _pasted(layer) for gpu in each.machine.gpus}
     if pasted and not any(gpu.arch in pasted for gpu in draft.machine.gpus):
@@ -171,13 +175,15 @@ def _pasted_driver(layer: Layer, draft: _Draft) -> Driver | None:
         return None
 
 
-def _driver(text: str, draft: _Draft) -> Driver:
+def _driver(text: str, draft: _PartialMachine) -> Driver:
     own = draft.machine.driver
     windows = draft.platform in (WSL, "win-64") or bool(own and own.windows)
     return drivers.driver(text, draft.machine.gpus, windows=windows)
 
 
-def _with_image(drafts: list[_Draft], places: list[Layer], environ: Mapping[str, str]) -> list[_Draft]:
+def _with_image(
+    drafts: list[_PartialMachine], places: list[Layer], environ: Mapping[str, str]
+) -> list[_PartialMachine]:
     """The image that envsolve runs in counts when the user says so, or unasked when it holds CUDA."""
     layer = next((layer for layer in places if layer.request.this_image is not None), None)
     if layer and not layer.request.this_image:
@@ -210,18 +216,18 @@ def _image(environ: Mapping[str, str], with_python: bool) -> Machine:
     )
 
 
-def _inside(image: Machine, draft: _Draft) -> _Draft:
+def _inside(image: Machine, draft: _PartialMachine) -> _PartialMachine:
     if draft.machine.platform != image.platform:
         return draft
     return draft.but(image.origin, system=image.system, glibc=image.glibc, active_python=image.active_python)
 
 
-def _outside_image(draft: _Draft) -> _Draft:
+def _outside_image(draft: _PartialMachine) -> _PartialMachine:
     found = draft.machine.system
     return draft.but(system=replace(found, complete=False)) if draft.probed and found else draft
 
 
-def _with_python(draft: _Draft, places: list[Layer]) -> _Draft:
+def _with_python(draft: _PartialMachine, places: list[Layer]) -> _PartialMachine:
     layer = next((layer for layer in places if layer.request.python), None)
     if not layer:
         return draft
@@ -229,7 +235,7 @@ def _with_python(draft: _Draft, places: list[Layer]) -> _Draft:
         return draft.but(layer.names["python"], python=python_version(layer.request.python))
 
 
-def _with_glibc(draft: _Draft, environ: Mapping[str, str]) -> _Draft:
+def _with_glibc(draft: _PartialMachine, environ: Mapping[str, str]) -> _PartialMachine:
     name = "CONDA_OVERRIDE_GLIBC"
     glibc = environ.get(name, "").strip()
     stated_above = draft.machine.glibc and not draft.probed

@@ -27,7 +27,7 @@ _BOARD = (
 
 
 @dataclass(frozen=True, slots=True)
-class Match:
+class NamedGpu:
     gpu: Gpu
     platform: str = ""
     """Set when the chip or the instance comes only with one kind of processor other than x86-64."""
@@ -43,13 +43,13 @@ def find(text: str) -> Gpu:
 
 
 @lru_cache(maxsize=1024)
-def match(text: str) -> Match:
+def match(text: str) -> NamedGpu:
     """As `find`, with the platform that the name implies."""
     text = text.strip().strip("'\"")
     if len(text) > _LONGEST_NAME:
         raise InputError(f"unknown GPU {text[:40]!r}...: too long for a name")
     if arch := _capability(text):
-        return Match(Gpu(str(arch), arch, "jetson" if arch.tegra else ""), "linux-aarch64" if arch.tegra else "")
+        return NamedGpu(Gpu(str(arch), arch, "jetson" if arch.tegra else ""), "linux-aarch64" if arch.tegra else "")
     if text.endswith(("...", "…")):
         return _cut_short(text)
     rows = _called(key(text)) or _instance(text) or _same_model(text)
@@ -163,7 +163,7 @@ def _within(wanted: list[str], model: list[str]) -> bool:
     return all(part in rest for part in wanted)
 
 
-def _cut_short(text: str) -> Match:
+def _cut_short(text: str) -> NamedGpu:
     """nvidia-smi cuts names to fit its table. What is left will do if all that it could be share a capability."""
     stem = text.rstrip(".…").lower().removeprefix("nvidia ")
     rows = [row for row in table("gpus") if row["name"].lower().removeprefix("nvidia ").startswith(stem)]
@@ -174,14 +174,14 @@ def _cut_short(text: str) -> Match:
     return _choose(text, rows)
 
 
-def _choose(text: str, rows: list[Row]) -> Match:
+def _choose(text: str, rows: list[Row]) -> NamedGpu:
     capabilities = sorted({int(sm) for row in rows for sm in row["sm"].split()})
     if len(capabilities) > 1:
         raise InputError(_ambiguous(text, rows, capabilities))
     segment = Counter(row["segment"] for row in rows).most_common(1)[0][0]
     platforms = {row["platform"] for row in rows}
     gpu = Gpu(_shared_name(text, rows), Arch.of(capabilities[0]), segment)
-    return Match(gpu, platforms.pop() if len(platforms) == 1 else "")
+    return NamedGpu(gpu, platforms.pop() if len(platforms) == 1 else "")
 
 
 def _shared_name(text: str, rows: list[Row]) -> str:

@@ -55,25 +55,23 @@ def _by_gpu(findings: Sequence[Finding], machines: Sequence[Machine]) -> Iterato
     for machine in machines:
         for gpu in machine.gpus:
             holders.setdefault(str(gpu), set()).add(str(machine))
-    longest_first = sorted(holders, key=len, reverse=True)
-    groups: dict[object, list[tuple[str, Finding]]] = {}
+    groups: dict[object, list[Finding]] = {}
     for found in findings:
-        name = next((name for name in longest_first if found.message.count(name) == 1), "")
-        stem = tuple(found.message.split(name)) if name else (found.message, name, found.machine)
-        groups.setdefault((_fault(found), found.help, stem), []).append((name, found))
+        key = (_fault(found), found.help, found.for_gpus(""), found.gpu != "" or found.machine)
+        groups.setdefault(key, []).append(found)
     for group in groups.values():
-        name, first = group[0]
-        if not name:
+        first = group[0]
+        if not first.gpu:
             yield first
             continue
-        *names, final = dict.fromkeys(name for name, _ in group)
-        affected = dict.fromkeys(own for _, found in group for own in (found.machine or "").split("; "))
-        evident = set(affected) == {own for name, _ in group for own in holders[name]}
+        *names, final = dict.fromkeys(found.gpu for found in group)
+        affected = dict.fromkeys(own for found in group for own in (found.machine or "").split("; "))
+        evident = set(affected) == {own for found in group for own in holders.get(found.gpu, ())}
         yield replace(
             first,
-            message=first.message.replace(name, f"{', '.join(names)} or {final}" if names else final),
+            message=first.for_gpus(f"{', '.join(names)} or {final}" if names else final),
             machine="" if evident else "; ".join(affected),
-            evidence=tuple(dict.fromkeys(fact for _, found in group for fact in found.evidence)),
+            evidence=tuple(dict.fromkeys(fact for found in group for fact in found.evidence)),
         )
 
 

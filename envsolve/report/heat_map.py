@@ -105,11 +105,10 @@ def _row(row: Row, texts: _Texts) -> dict[str, Any]:
 
 
 def _cell(cell: Cell, texts: _Texts) -> list[Any]:
-    return [cell.status, cell.floor, *(_finding(finding, cell, texts) for finding in cell.findings)]
+    return [cell.status, cell.floor, *(_finding(finding, texts) for finding in cell.findings)]
 
 
-def _finding(finding: Finding, cell: Cell, texts: _Texts) -> list[int]:
+def _finding(finding: Finding, texts: _Texts) -> list[int]:
     """Severity, code, message, then claim, basis and source for each fact. The script puts the GPU's name back."""
     facts = (text for fact in finding.evidence for text in (fact.claim, fact.basis, fact.source))
-    message = finding.message.replace(str(cell.machine.gpus[0]), "\0")
-    return list(map(texts, (finding.severity, finding.code, message, *facts)))
+    return list(map(texts, (finding.severity, finding.code, finding.for_gpus("\0"), *facts)))
