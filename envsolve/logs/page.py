@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import accumulate
 
-from envsolve.logs.templates import TemplateMatch, Template, fold, letters
+from envsolve.logs.templates import Template, TemplateMatch, fold, letters
 from envsolve.model.text import Span, redact
 
 _CLIP = 240

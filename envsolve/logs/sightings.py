@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from envsolve.logs.facts import Facts
 from envsolve.logs.page import Page
 from envsolve.logs.signatures import RANKS, Signature, catalogue
-from envsolve.logs.templates import TemplateMatch, Template
+from envsolve.logs.templates import Template, TemplateMatch
 from envsolve.matrix.tables import table
 from envsolve.model.versions import numbers
 

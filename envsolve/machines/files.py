@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from envsolve.machines import fleet, kubernetes, machine_file, nvml, probe_text, smi, smi_csv
-from envsolve.machines.fleet import MachineKind, FleetNode, Stream
+from envsolve.machines.fleet import FleetNode, MachineKind, Stream
 from envsolve.machines.machine_file import to_json
 from envsolve.machines.text import read_text
 from envsolve.model.errors import InputError
