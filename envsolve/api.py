@@ -144,7 +144,8 @@ def explain(
 def _prepared(paths: Sequence[str], options: SolverOptions) -> tuple[RunContext, Solving]:
     solver, source = options.pop("solver", ""), many(options.pop("source", ()))
     solving = Solving.of(solver, source, os.fspath(options.pop("wheelhouse", "")), options.pop("as_of", ""))
-    return _setting(paths, cast(Options, options)), solving
+    setting = _setting(paths, cast(Options, options))
+    return setting, replace(solving, matrix=setting.matrix)
 
 
 def _setting(paths: Sequence[str], options: Options) -> RunContext:

@@ -8,6 +8,8 @@ from datetime import date
 from typing import TYPE_CHECKING
 
 from envsolve.machines.request import split
+from envsolve.matrix import catalogue
+from envsolve.matrix.catalogue import Matrix
 from envsolve.model.errors import InputError
 from envsolve.model.spec import Spec
 from envsolve.resolve.assessment import Assessment, Assessor, JudgedStack
@@ -26,6 +28,7 @@ class Solving:
     wheelhouse: str = ""
     as_of: date | None = None
     progress: Callable[[str], None] | None = None
+    matrix: Matrix | None = None
 
     @staticmethod
     def of(
@@ -47,7 +50,13 @@ class Solving:
         from envsolve import solvers
 
         options = solvers.Options(
-            "", self.sources, self.wheelhouse, self.as_of, progress=self.progress, python_moved=python_moved
+            "",
+            self.sources,
+            self.wheelhouse,
+            self.as_of,
+            progress=self.progress,
+            python_moved=python_moved,
+            matrix=self.matrix or catalogue.load(),
         )
         return replace(options, solver="conda" if self.solver == "conda" else "rattler") if self.solver else options
 

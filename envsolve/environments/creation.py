@@ -11,20 +11,21 @@ from contextlib import contextmanager
 from dataclasses import replace
 from tempfile import TemporaryDirectory
 
-from envsolve.matrix.images import image
+from envsolve.indexes.addresses import locate
+from envsolve.indexes.errors import CannotAsk
 from envsolve.model.network import Network
 from envsolve.model.spec import Pin, Source, Step
 from envsolve.model.text import redact
 from envsolve.model.versions import minor
 from envsolve.solvers import uv, uv_request
-from envsolve.solvers.addresses import Allowed, locate
+from envsolve.solvers.allowed import Allowed
 from envsolve.solvers.conda_step import CondaStep
-from envsolve.solvers.indexes import Indexes
 from envsolve.solvers.lock import final_pins, lasting
-from envsolve.solvers.outcomes import CannotAsk, NotCreated, Options, Solved
+from envsolve.solvers.outcomes import NotCreated, Options, Solved
 from envsolve.solvers.processes import last_words, run
-from envsolve.solvers.state import State
-from envsolve.solvers.target import Target
+from envsolve.solvers.state import InstallState
+from envsolve.solvers.step_indexes import StepIndexes
+from envsolve.solvers.target import SolveTarget
 
 _PLATFORMS = {"linux-x86_64": "linux-64", "win-amd64": "win-64"}
 _ASK_VERSION = "import sys; print('%d.%d' % sys.version_info[:2])"
@@ -45,8 +46,8 @@ def create(solved: Solved, options: Options) -> Iterator[str]:
 
 
 def _build(solved: Solved, options: Options, folder: str) -> str:
-    target = Target(solved.machine, solved.python)
-    _check_possible(solved)
+    target = SolveTarget(solved.machine, solved.python)
+    _check_possible(solved, options)
     steps = [replace(step, pins=_installable(step, solved, target)) for step in lasting(solved.variant.steps)]
     conda = [step for step in steps if step.installer == "conda" and step.pins]
     prefix = os.path.join(folder, "env")
@@ -68,17 +69,17 @@ def _build(solved: Solved, options: Options, folder: str) -> str:
     return python
 
 
-def _check_possible(solved: Solved) -> None:
+def _check_possible(solved: Solved, options: Options) -> None:
     wanted, here = solved.machine.platform, _PLATFORMS.get(sysconfig.get_platform(), sysconfig.get_platform())
     if wanted != here:
         raise CannotAsk(f"an environment for {wanted} cannot be built on {here}")
-    base = image(solved.variant.image.value) if solved.variant.image else None
+    base = options.matrix.image(solved.variant.image.value) if solved.variant.image else None
     named = {pin.name for step in solved.variant.steps for pin in step.pins}
     if base and (supplied := [build.name for build in base.packages if build.name not in named]):
         raise CannotAsk(f"{supplied[0]} comes with the base image; build the image and run `envsolve verify` in it")
 
 
-def _installable(step: Step, solved: Solved, target: Target) -> tuple[Pin, ...]:
+def _installable(step: Step, solved: Solved, target: SolveTarget) -> tuple[Pin, ...]:
     pins = (pin for pin in step.pins if target.wants(pin) and not pin.only_constrains)
     if step.installer == "conda":
         return tuple(pins)
@@ -86,12 +87,12 @@ def _installable(step: Step, solved: Solved, target: Target) -> tuple[Pin, ...]:
     return tuple(pin for pin in wheels if pin.name not in solved.unproved)
 
 
-def _conda_environment(step: Step, target: Target, options: Options, prefix: str) -> str:
+def _conda_environment(step: Step, target: SolveTarget, options: Options, prefix: str) -> str:
     pins = list(step.pins)
     if target.python and all(pin.name != "python" for pin in pins):
         pins.append(Pin("python", "conda", f"{target.python}.*"))
     options.say(f"installing {len(pins)} conda packages")
-    CondaStep(step, State(target), options).install(pins, prefix)
+    CondaStep(step, InstallState(target), options).install(pins, prefix)
     return os.path.join(prefix, "python.exe" if os.name == "nt" else "bin/python")
 
 
@@ -115,7 +116,7 @@ def _virtual_environment(base: str, options: Options, prefix: str) -> str:
 
 
 def _install_wheels(step: Step, python: str, options: Options, folder: str) -> None:
-    indexes = Indexes.of(step, options)
+    indexes = StepIndexes.of(step, options)
     indexes.knock()
     if refused := [pin.name for pin in step.pins if pin.url and not indexes.may_use(locate(pin.url, pin.span))]:
         raise CannotAsk(f"{refused[0]} comes from an address that is not among the allowed sources")
@@ -145,7 +146,7 @@ def _uv_serves(python: str, options: Options) -> bool:
     return bool(command[0]) and not run(command, uv.variables(Network(), options), options.limit).returncode
 
 
-def _with_uv(python: str, flags: list[str], indexes: Indexes, folder: str) -> None:
+def _with_uv(python: str, flags: list[str], indexes: StepIndexes, folder: str) -> None:
     config = uv.write_toml(os.path.join(folder, "settings.toml"), uv_request.settings(indexes))
     command = [uv.program(), "pip", "install", "--quiet", "--config-file", config, "--python", python, *flags]
     # Unpacking a wheel of a gigabyte can keep uv from reading for longer than a solve may wait.
@@ -155,7 +156,7 @@ def _with_uv(python: str, flags: list[str], indexes: Indexes, folder: str) -> No
     _check(command, variables, "uv could not install")
 
 
-def _with_pip(python: str, flags: list[str], indexes: Indexes) -> None:
+def _with_pip(python: str, flags: list[str], indexes: StepIndexes) -> None:
     network = indexes.settings.network
     settings = {
         "PIP_CONFIG_FILE": os.devnull,

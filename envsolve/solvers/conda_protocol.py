@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from envsolve.model.spec import Pin
-from envsolve.solvers.target import Target
+from envsolve.solvers.target import SolveTarget
 
 
 @dataclass(frozen=True, slots=True)
-class Record:
+class CondaRecord:
     """One build of one conda package."""
 
     name: str
@@ -30,18 +30,18 @@ class Record:
 class CondaRequest:
     channels: tuple[str, ...]
     """Addresses, the strongest first."""
-    target: Target
+    target: SolveTarget
     pins: Sequence[Pin] = ()
     """A pin's source is an address here."""
     priority: str = "flexible"
-    preferred: Sequence[Record] = ()
+    preferred: Sequence[CondaRecord] = ()
     """Builds to stay on while nothing forces another."""
     lowest: frozenset[str] = frozenset()
     """The pins that get their lowest version that works, from a solver that `finds_lowest`."""
 
 
 @dataclass(frozen=True, slots=True)
-class Conflict:
+class CondaConflict:
     explanation: str
     names: frozenset[str]
     """The requested packages that take part in it."""
@@ -52,10 +52,10 @@ class CondaSolver(Protocol):
 
     finds_lowest: bool
 
-    def search(self, request: CondaRequest) -> list[Record]:
+    def search(self, request: CondaRequest) -> list[CondaRecord]:
         """Every build of the packages that the pins name."""
 
-    def solve(self, request: CondaRequest) -> list[Record] | Conflict: ...
+    def solve(self, request: CondaRequest) -> list[CondaRecord] | CondaConflict: ...
 
     def install(self, request: CondaRequest, prefix: str) -> None: ...
 

@@ -12,10 +12,11 @@ from functools import cache
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from envsolve.indexes.errors import CannotAsk
+from envsolve.indexes.listing import knock
 from envsolve.model.network import Network
-from envsolve.solvers import web
-from envsolve.solvers.conda_protocol import CondaRequest, Conflict, Record, matchspec
-from envsolve.solvers.outcomes import CannotAsk, Options
+from envsolve.solvers.conda_protocol import CondaConflict, CondaRecord, CondaRequest, matchspec
+from envsolve.solvers.outcomes import Options
 from envsolve.solvers.processes import last_words, one_line, run
 
 _NO_SOLUTION = re.compile(r"Unsatisfiable|PackagesNotFound|ResolvePackageNotFound|SpecsConfigurationConflict")
@@ -46,12 +47,12 @@ class CondaProgram:
             raise CannotAsk("conda cannot solve as of a date; install py-rattler and leave out `--solver conda`")
         self._program, self._network, self._options = program, network, options
 
-    def search(self, request: CondaRequest) -> list[Record]:
+    def search(self, request: CondaRequest) -> list[CondaRecord]:
         question = json.dumps([request.channels, [pin.name for pin in request.pins]])
         reply = self._run([_interpreter(self._program), "-c", _SEARCH, question], request, self._options.limit)
         return list(map(_record, reply["records"]))
 
-    def solve(self, request: CondaRequest) -> list[Record] | Conflict:
+    def solve(self, request: CondaRequest) -> list[CondaRecord] | CondaConflict:
         with TemporaryDirectory(prefix="envsolve-") as folder:
             reply = self._create(request, os.path.join(folder, "env"), ["--dry-run"], self._options.limit)
         if "exception_name" in reply:
@@ -72,7 +73,7 @@ class CondaProgram:
 
     def _run(self, command: Sequence[str], request: CondaRequest, limit: float | None) -> dict[str, Any]:
         for address in request.channels:
-            web.knock(f"{address}/noarch/repodata.json", self._network, self._options.timeout)
+            knock(f"{address}/noarch/repodata.json", self._network, self._options.timeout)
         # Outside the user's project, whose files could shadow conda's modules.
         done = run(command, self._variables(request), limit, os.path.dirname(command[0]))
         try:
@@ -91,8 +92,8 @@ class CondaProgram:
             **{f"CONDA_OVERRIDE_{name[2:].upper()}": version for name, version in virtual.items()},
             "CONDA_SUBDIR": request.target.machine.platform,
             "CONDA_CHANNEL_PRIORITY": request.priority,
-            "CONDA_REMOTE_CONNECT_TIMEOUT_SECS": str(self._options.timeout),
-            "CONDA_REMOTE_READ_TIMEOUT_SECS": str(self._options.timeout),
+            "CONDA_REMOTE_CONNECT_TIMEOUT_SECS": str(self._network.timeout or self._options.timeout),
+            "CONDA_REMOTE_READ_TIMEOUT_SECS": str(self._network.timeout or self._options.timeout),
             "CONDA_REMOTE_MAX_RETRIES": "1",
             "CONDA_NUMBER_CHANNEL_NOTICES": "0",
             "CONDA_NOTIFY_OUTDATED_CONDA": "false",
@@ -110,17 +111,17 @@ def _interpreter(program: str) -> str:
         raise CannotAsk(f"conda does not work: {last_words(done.stderr)}") from None
 
 
-def _record(row: dict[str, Any]) -> Record:
+def _record(row: dict[str, Any]) -> CondaRecord:
     build = row.get("build") or row["build_string"]
     channel = row.get("base_url") or re.sub(r"/(noarch|(linux|win)-\w+)$", "", row["channel"])
     # A dry run gives the dependencies only of packages that conda has yet to download.
     guessed = ["python"] * bool(re.search(r"py(\d|h|_|$)", build))
-    return Record(row["name"], row["version"], build, channel, tuple(row.get("depends", guessed)))
+    return CondaRecord(row["name"], row["version"], build, channel, tuple(row.get("depends", guessed)))
 
 
-def _conflict(reply: dict[str, Any], request: CondaRequest) -> Conflict:
+def _conflict(reply: dict[str, Any], request: CondaRequest) -> CondaConflict:
     """libmamba draws the requested packages as the outermost branches of a tree; conda lists the ones that it lacks."""
     message = re.split(r"\n+Current channels:", reply["message"])[0]
     tree = message.partition("Could not solve for environment specs\n")[2]
     names = re.findall(r"^(?:[├└]─|  -) (?:\S+::)?([\w.+-]+)", tree or message, re.MULTILINE)
-    return Conflict(tree or message, frozenset(names) & {pin.name for pin in request.pins})
+    return CondaConflict(tree or message, frozenset(names) & {pin.name for pin in request.pins})

@@ -9,15 +9,18 @@ from fnmatch import fnmatchcase
 from functools import cache
 from importlib import metadata
 
+from envsolve.indexes import conda_settings
+from envsolve.indexes.addresses import is_path, is_remote, locate, public, within
+from envsolve.indexes.errors import CannotAsk
 from envsolve.model.network import Network
 from envsolve.model.spec import Pin, Source, Step
 from envsolve.model.versions import conda_allows, minor, numbers, order
-from envsolve.solvers import conda_settings, conda_solver
-from envsolve.solvers.addresses import Allowed, is_channel_directory, is_path, is_remote, locate, public, within
-from envsolve.solvers.conda_protocol import CondaRequest, CondaSolver, Conflict, Record
-from envsolve.solvers.outcomes import CannotAsk, Options, Unsatisfiable
+from envsolve.solvers import conda_solver
+from envsolve.solvers.allowed import Allowed, is_channel_directory
+from envsolve.solvers.conda_protocol import CondaConflict, CondaRecord, CondaRequest, CondaSolver
+from envsolve.solvers.outcomes import Options, Unsatisfiable
 from envsolve.solvers.processes import abridge
-from envsolve.solvers.state import State
+from envsolve.solvers.state import InstallState
 
 _OLDEST_RATTLER = (0, 30)
 """conda itself may bring an older one, whose interface differs."""
@@ -26,7 +29,7 @@ _OLDEST_RATTLER = (0, 30)
 class CondaStep:
     """One step's channels and what has been learnt of them, ready to be asked about any set of pins."""
 
-    def __init__(self, step: Step, before: State, options: Options) -> None:
+    def __init__(self, step: Step, before: InstallState, options: Options) -> None:
         self.step, self.before, self.options = step, before, options
         settings = conda_settings.read()
         self._solver = _solver(settings.network, options)
@@ -37,9 +40,9 @@ class CondaStep:
         priority = "strict" if "strict-channel-priority" in step.options else settings.priority
         addresses = dict.fromkeys(address for group in self.channels.values() for address in group)
         self._request = CondaRequest(tuple(addresses), before.target, priority=priority)
-        self._records: dict[str, list[Record]] = {}
+        self._records: dict[str, list[CondaRecord]] = {}
 
-    def records(self, pins: Iterable[Pin]) -> Mapping[str, list[Record]]:
+    def records(self, pins: Iterable[Pin]) -> Mapping[str, list[CondaRecord]]:
         """The builds of these pins' packages, among others."""
         new = {pin.name: pin for pin in pins if pin.name not in self._records}
         found = self._solver.search(replace(self._request, pins=list(new.values()))) if new else []
@@ -48,13 +51,13 @@ class CondaStep:
             self._records.setdefault(record.name, []).append(record)
         return self._records
 
-    def matching(self, pin: Pin, python: str) -> list[Record]:
+    def matching(self, pin: Pin, python: str) -> list[CondaRecord]:
         """The builds that meet this pin alone and, when one is given, accept the Python `X.Y`."""
         return [record for record in self.records([pin])[pin.name] if meets(record, pin) and _accepts(record, python)]
 
     def solve(
-        self, pins: Sequence[Pin], lowest: frozenset[str] = frozenset(), preferred: Sequence[Record] = ()
-    ) -> State | Unsatisfiable:
+        self, pins: Sequence[Pin], lowest: frozenset[str] = frozenset(), preferred: Sequence[CondaRecord] = ()
+    ) -> InstallState | Unsatisfiable:
         wanted = [pin for pin in pins if self.before.target.wants(pin)]
         own_pins = [pin for pin in wanted if not pin.only_constrains]
         asked = self._with_history(own_pins)
@@ -63,10 +66,10 @@ class CondaStep:
             answer, asked = self._alone(own_pins), list(self.before.conda_pins)
         else:
             answer = self._solver.solve(replace(request, pins=list(map(self._addressed, asked))))
-        while not isinstance(answer, Conflict) and (broken := _broken(wanted, answer, asked)):
+        while not isinstance(answer, CondaConflict) and (broken := _broken(wanted, answer, asked)):
             asked += broken
             answer = self._solver.solve(replace(request, pins=list(map(self._addressed, asked))))
-        if isinstance(answer, Conflict):
+        if isinstance(answer, CondaConflict):
             return Unsatisfiable(abridge(answer.explanation), tuple(pin for pin in wanted if pin.name in answer.names))
         own = {pin.name: pin for pin in reversed(wanted)}
         added = [record for record in answer if record not in self.before.records]
@@ -80,12 +83,12 @@ class CondaStep:
     def install(self, pins: Sequence[Pin], prefix: str) -> None:
         self._solver.install(replace(self._request, pins=list(map(self._addressed, pins))), prefix)
 
-    def _alone(self, pins: list[Pin]) -> list[Record] | Conflict:
+    def _alone(self, pins: list[Pin]) -> list[CondaRecord] | CondaConflict:
         """`--no-deps`: the newest build of each pin, beside what is there."""
         records = {record.name: record for record in self.before.records}
         for pin in pins:
             if not (builds := self.matching(pin, minor(self.before.target.python))):
-                return Conflict(f"No candidates were found for {pin}.", frozenset([pin.name]))
+                return CondaConflict(f"No candidates were found for {pin}.", frozenset([pin.name]))
             records[pin.name] = max(builds, key=lambda record: order(record.version))
         return list(records.values())
 
@@ -110,13 +113,13 @@ class CondaStep:
             return settings.resolve("main")
         return addresses
 
-    def _exact(self, record: Record, own: Pin | None) -> Pin:
+    def _exact(self, record: CondaRecord, own: Pin | None) -> Pin:
         names = (name for name, group in self.channels.items() if any(_same(record.channel, each) for each in group))
         source = next(names, "defaults" if "/pkgs/" in record.channel else public(record.channel))
         return Pin(record.name, "conda", f"=={record.version}", record.build, source, span=own.span if own else None)
 
 
-def meets(record: Record, pin: Pin) -> bool:
+def meets(record: CondaRecord, pin: Pin) -> bool:
     return _allows(pin, record.version) and fnmatchcase(record.build, pin.build or "*")
 
 
@@ -128,7 +131,7 @@ def _allows(pin: Pin, version: str) -> bool:
     return pin.allows(version)
 
 
-def _accepts(record: Record, python: str) -> bool:
+def _accepts(record: CondaRecord, python: str) -> bool:
     for need in record.depends if len(numbers(python)) > 1 else ():
         if need.startswith(("python ", "python_abi ")):
             constraint = need.split()[1]
@@ -137,7 +140,7 @@ def _accepts(record: Record, python: str) -> bool:
     return True
 
 
-def _broken(pins: Sequence[Pin], records: Sequence[Record], asked: Sequence[Pin]) -> list[Pin]:
+def _broken(pins: Sequence[Pin], records: Sequence[CondaRecord], asked: Sequence[Pin]) -> list[Pin]:
     """A constraint becomes a requirement once its package turns out to be needed."""
     found = {record.name: record for record in records}
     limits = (pin for pin in pins if pin.only_constrains and pin.name in found and pin not in asked)
@@ -148,7 +151,7 @@ def _same(address: str, channel: str) -> bool:
     return within(address, channel) if "://" in channel else address == channel or address.endswith(f"/{channel}")
 
 
-def _channels(step: Step, before: State, settings: conda_settings.CondaSettings, options: Options) -> list[str]:
+def _channels(step: Step, before: InstallState, settings: conda_settings.CondaSettings, options: Options) -> list[str]:
     """By the names that the spec and the user's settings give them, the strongest first."""
     names = [source.address for source in step.sources if source.kind == "channel"]
     earlier = [pin for each in before.steps for pin in each.pins]

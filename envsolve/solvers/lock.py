@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import yaml
 
+from envsolve.indexes.addresses import public
 from envsolve.model.spec import SOURCE_FLAGS, Pin, Step
-from envsolve.solvers.addresses import public
 from envsolve.solvers.outcomes import Solved
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
 
+from envsolve.indexes.errors import CannotAsk as CannotAsk
 from envsolve.matrix import catalogue
 from envsolve.matrix.catalogue import Matrix
 from envsolve.model.machine import Machine
@@ -65,10 +66,6 @@ class Unreachable:
 
 
 Outcome = Solved | Unsatisfiable | Unreachable
-
-
-class CannotAsk(Exception):
-    """Raised within the solvers, and handed to their callers as `Unreachable`."""
 
 
 class NotCreated(Exception):

@@ -9,16 +9,17 @@ from dataclasses import replace
 from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
+from envsolve.indexes.addresses import is_remote, local_path, locate, public
+from envsolve.indexes.errors import CannotAsk
 from envsolve.model.spec import Pin, Step
 from envsolve.model.versions import order, pip_allows
 from envsolve.solvers import uv
-from envsolve.solvers.addresses import is_remote, local_path, locate, public
-from envsolve.solvers.indexes import Indexes
-from envsolve.solvers.outcomes import CannotAsk, Options, Unsatisfiable
+from envsolve.solvers.outcomes import Options, Unsatisfiable
 from envsolve.solvers.processes import abridge
-from envsolve.solvers.releases import Release, releases
-from envsolve.solvers.state import State, pep440
-from envsolve.solvers.uv_request import Answer, UvRequest, ask
+from envsolve.solvers.releases import TargetRelease, releases
+from envsolve.solvers.state import InstallState, pep440
+from envsolve.solvers.step_indexes import StepIndexes
+from envsolve.solvers.uv_request import UvAnswer, UvRequest, ask
 
 _RENEWING = frozenset({"upgrade", "force-reinstall", "ignore-installed"})
 
@@ -26,15 +27,15 @@ _RENEWING = frozenset({"upgrade", "force-reinstall", "ignore-installed"})
 class PipStep:
     """One step's sources and what has been learnt of them, ready to be asked about any set of pins."""
 
-    def __init__(self, step: Step, before: State, options: Options) -> None:
+    def __init__(self, step: Step, before: InstallState, options: Options) -> None:
         if not before.target.python:
             raise CannotAsk("no Python version is known to solve the pip requirements for")
         uv.program()
         self.step, self.before, self.options = step, before, options
-        self.indexes = Indexes.of(step, options)
-        self._releases: dict[str, list[Release]] = {}
+        self.indexes = StepIndexes.of(step, options)
+        self._releases: dict[str, list[TargetRelease]] = {}
 
-    def releases(self, pins: Iterable[Pin]) -> Mapping[str, list[Release]]:
+    def releases(self, pins: Iterable[Pin]) -> Mapping[str, list[TargetRelease]]:
         """The releases of these pins' projects, among others."""
         new = [pin for pin in pins if pin.name not in self._releases and not pin.url]
         for name, files in self.indexes.files(new).items():
@@ -48,7 +49,7 @@ class PipStep:
         usable = (each for each in self.releases([pin])[pin.name] if each.form in ("wheel", "source"))
         return any(pin.allows(each.version) and (pin.exact or not each.yanked) for each in usable)
 
-    def solve(self, pins: Sequence[Pin], lowest: frozenset[str] = frozenset()) -> State | Unsatisfiable:
+    def solve(self, pins: Sequence[Pin], lowest: frozenset[str] = frozenset()) -> InstallState | Unsatisfiable:
         self.indexes.knock()
         wanted = [pin for pin in pins if self.before.target.wants(pin)]
         aside = [pin for pin in wanted if not pin.only_constrains and self._cannot_ask_for(pin)]
@@ -91,7 +92,7 @@ class PipStep:
             lowest=lowest,
         )
 
-    def _settle(self, request: UvRequest, folder: str) -> tuple[UvRequest, Answer]:
+    def _settle(self, request: UvRequest, folder: str) -> tuple[UvRequest, UvAnswer]:
         """Ask until no release that uv turned down for want of a wheel is left without a stand-in."""
         request = self._informed(request)
         while True:
@@ -119,7 +120,7 @@ class PipStep:
         pins = [pin for pin in request.pins if pin.name not in absent]
         return replace(request, pins=pins, stand_ins=stand_ins, excluded=request.excluded | absent)
 
-    def _without_needless_swaps(self, request: UvRequest, answer: Answer, folder: str) -> tuple[UvRequest, Answer]:
+    def _without_needless_swaps(self, request: UvRequest, answer: UvAnswer, folder: str) -> tuple[UvRequest, UvAnswer]:
         """uv takes `2.1.0+cu118` for an installed `2.1.0`, where an installer leaves the package alone."""
         swapped = [
             Pin(name, "pip", f"==={version}")
@@ -132,7 +133,7 @@ class PipStep:
         second = ask(held, self.indexes, self.before.target, folder)
         return (request, answer) if second.conflict else (held, second)
 
-    def _after(self, request: UvRequest, answer: Answer, wanted: list[Pin]) -> State:
+    def _after(self, request: UvRequest, answer: UvAnswer, wanted: list[Pin]) -> InstallState:
         own = {pin.name: pin for pin in reversed(wanted) if not pin.only_constrains}
         pins, unproved = [], []
         for name, version in answer.versions.items():
@@ -151,7 +152,7 @@ class PipStep:
         return self.before.after_pip(step, unproved)
 
 
-def _matters(name: str, version: str, answer: Answer) -> bool:
+def _matters(name: str, version: str, answer: UvAnswer) -> bool:
     """Whether a stand-in for this release could have changed uv's answer."""
     if answer.conflict:
         return name in answer.passed_over or name in answer.conflict

@@ -7,8 +7,8 @@ import subprocess
 import textwrap
 from collections.abc import Mapping, Sequence
 
+from envsolve.indexes.errors import CannotAsk
 from envsolve.model.text import redact
-from envsolve.solvers.outcomes import CannotAsk
 
 _WIDEST = 240
 _HEAD, _TAIL = 5, 3

@@ -13,16 +13,18 @@ from dataclasses import replace
 from datetime import datetime, time, timedelta
 from functools import cache
 from typing import Any, TypeVar, cast
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 import rattler
 from rattler import exceptions
 
+from envsolve.indexes import web
+from envsolve.indexes.errors import CannotAsk
+from envsolve.indexes.listing import knock
 from envsolve.model.network import Network
 from envsolve.model.spec import Pin
-from envsolve.solvers import web
-from envsolve.solvers.conda_protocol import CondaRequest, Conflict, Record, matchspec
-from envsolve.solvers.outcomes import CannotAsk, Options
+from envsolve.solvers.conda_protocol import CondaConflict, CondaRecord, CondaRequest, matchspec
+from envsolve.solvers.outcomes import Options
 from envsolve.solvers.processes import one_line
 
 _T = TypeVar("_T")
@@ -39,9 +41,9 @@ class RattlerSolver:
 
     def __init__(self, network: Network, options: Options) -> None:
         self._network, self._options = network, options
-        self._originals: dict[Record, rattler.RepoDataRecord] = {}
+        self._originals: dict[CondaRecord, rattler.RepoDataRecord] = {}
 
-    def search(self, request: CondaRequest) -> list[Record]:
+    def search(self, request: CondaRequest) -> list[CondaRecord]:
         names = [rattler.MatchSpec(pin.name) for pin in request.pins]
         query = self._gateway(request).query(
             _channels(request), _subdirs(request), names, recursive=False, channel_relations="disabled"
@@ -54,7 +56,7 @@ class RattlerSolver:
             if not (cutoff and record.timestamp and record.timestamp.replace(tzinfo=None) > cutoff)
         ]
 
-    def solve(self, request: CondaRequest) -> list[Record] | Conflict:
+    def solve(self, request: CondaRequest) -> list[CondaRecord] | CondaConflict:
         try:
             return [self._remember(record) for record in self._solve(request) if record.name.normalized != _REST]
         except exceptions.SolverError as error:
@@ -66,7 +68,7 @@ class RattlerSolver:
 
     def install(self, request: CondaRequest, prefix: str) -> None:
         records = self.solve(request)
-        if isinstance(records, Conflict):
+        if isinstance(records, CondaConflict):
             raise CannotAsk(one_line(records.explanation))
         originals = [self._originals[record] for record in records]
         client = _client(self._network)
@@ -93,14 +95,14 @@ class RattlerSolver:
         )
         return self._wait(solving, self._options.limit)
 
-    def _original(self, record: Record, request: CondaRequest) -> rattler.RepoDataRecord:
+    def _original(self, record: CondaRecord, request: CondaRequest) -> rattler.RepoDataRecord:
         if record not in self._originals:
             self.search(replace(request, pins=[Pin(each.name, "conda") for each in request.preferred]))
         return self._originals[record]
 
-    def _remember(self, original: rattler.RepoDataRecord) -> Record:
+    def _remember(self, original: rattler.RepoDataRecord) -> CondaRecord:
         channel = (original.channel or "").rstrip("/")
-        record = Record(
+        record = CondaRecord(
             original.name.normalized, str(original.version), str(original.build), channel, (*original.depends,)
         )
         self._originals[record] = original
@@ -111,7 +113,7 @@ class RattlerSolver:
 
     def _gateway(self, request: CondaRequest) -> rattler.Gateway:
         for channel in _channels(request):
-            web.knock(f"{channel.base_url}noarch/repodata.json", self._network, self._options.timeout)
+            knock(f"{channel.base_url}noarch/repodata.json", self._network, self._options.timeout)
         return _gateway(self._network)
 
     def _wait(self, work: Coroutine[Any, Any, _T], limit: float | None = None) -> _T:
@@ -143,8 +145,8 @@ def _channels(request: CondaRequest) -> list[rattler.Channel]:
 def _signed(channel: str) -> str:
     """rattler does not read netrc, so a login from there goes into the address."""
     url = rattler.Channel(channel).base_url
-    login = web.netrc_login(urlsplit(url).hostname) if "@" not in url else ""
-    return url.replace("://", f"://{quote(login, safe=':')}@", 1) if login else channel
+    login = web.netrc_login(url) if "@" not in url else None
+    return url.replace("://", f"://{':'.join(quote(part, safe='') for part in login)}@", 1) if login else channel
 
 
 def _matchspec(pin: Pin) -> str:
@@ -202,7 +204,7 @@ def _variables(values: dict[str, str]) -> Iterator[None]:
                 os.environ[name] = value
 
 
-def _conflict(message: str, request: CondaRequest) -> Conflict:
+def _conflict(message: str, request: CondaRequest) -> CondaConflict:
     """rattler hides the builds that a request rules out, and then reports them as missing; name the request instead."""
     pins = {pin.name: pin for pin in request.pins}
     lines, names = [], set()
@@ -214,4 +216,4 @@ def _conflict(message: str, request: CondaRequest) -> Conflict:
                 line = line.replace("for which no candidates were found", f"but the spec has {replace(pin, source='')}")
         if f"{_REST} * " not in line:
             lines.append(line.replace(f"{_REST} 0", "the spec"))
-    return Conflict("\n".join(lines), frozenset(names))
+    return CondaConflict("\n".join(lines), frozenset(names))

@@ -4,22 +4,23 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from envsolve.matrix.images import image
+from envsolve.indexes.errors import CannotAsk
+from envsolve.matrix.catalogue import Matrix
 from envsolve.model.machine import Machine
 from envsolve.model.spec import Step, Variant
 from envsolve.model.text import redact
 from envsolve.model.versions import minor
 from envsolve.solvers.conda_step import CondaStep
-from envsolve.solvers.outcomes import CannotAsk, Options, Outcome, Solved, Unreachable, Unsatisfiable
+from envsolve.solvers.outcomes import Options, Outcome, Solved, Unreachable, Unsatisfiable
 from envsolve.solvers.pip_step import PipStep
-from envsolve.solvers.state import State, pep440, pypi_names
-from envsolve.solvers.target import Target
+from envsolve.solvers.state import InstallState, pep440, pypi_names
+from envsolve.solvers.target import SolveTarget
 
 
 def solve(variant: Variant, machine: Machine, python: str, options: Options) -> Outcome:
     """`python` is the `X.Y` to solve for, unless a conda step names Python itself."""
     try:
-        state = start(variant, machine, python)
+        state = start(variant, machine, python, options.matrix)
         for step in variant.steps:
             after = advance(state, step, options)
             if isinstance(after, Unsatisfiable):
@@ -30,23 +31,23 @@ def solve(variant: Variant, machine: Machine, python: str, options: Options) -> 
     return finish(variant, state)
 
 
-def start(variant: Variant, machine: Machine, python: str) -> State:
+def start(variant: Variant, machine: Machine, python: str, matrix: Matrix) -> InstallState:
     """What the base image holds is installed before the first step, and its glibc counts, not the host's."""
-    base = image(variant.image.value) if variant.image else None
+    base = matrix.image(variant.image.value) if variant.image else None
     if not base:
-        return State(Target(machine, python))
+        return InstallState(SolveTarget(machine, python))
     versions = {pypi_names(build.name)[0]: pep440(build.full_version) for build in base.packages}
     installed = {name: version for name, version in versions.items() if version}
     inside = replace(machine, glibc=base.system.glibc or machine.glibc)
-    return State(Target(inside, python), installed=installed, complete=frozenset(installed))
+    return InstallState(SolveTarget(inside, python), installed=installed, complete=frozenset(installed))
 
 
-def needs_solving(step: Step, state: State) -> bool:
+def needs_solving(step: Step, state: InstallState) -> bool:
     installs = step.installer != "apt" and "uninstall" not in step.options
     return installs and any(not pin.only_constrains and state.target.wants(pin) for pin in step.pins)
 
 
-def advance(state: State, step: Step, options: Options) -> State | Unsatisfiable:
+def advance(state: InstallState, step: Step, options: Options) -> InstallState | Unsatisfiable:
     if "uninstall" in step.options and step.installer != "apt":
         return state.after_uninstall(step)
     if not needs_solving(step, state):
@@ -56,6 +57,6 @@ def advance(state: State, step: Step, options: Options) -> State | Unsatisfiable
     return (CondaStep if step.installer == "conda" else PipStep)(step, state, options).solve(step.pins)
 
 
-def finish(variant: Variant, state: State) -> Solved:
+def finish(variant: Variant, state: InstallState) -> Solved:
     resolved = replace(variant, steps=state.steps)
     return Solved(resolved, minor(state.target.python), state.unproved, state.target.machine)

@@ -12,25 +12,25 @@ from packaging.version import InvalidVersion, Version
 from envsolve.matrix.tables import table
 from envsolve.model.spec import Pin, Step
 from envsolve.model.versions import canonical
-from envsolve.solvers.conda_protocol import Record
-from envsolve.solvers.target import Target
+from envsolve.solvers.conda_protocol import CondaRecord
+from envsolve.solvers.target import SolveTarget
 
 
 @dataclass(frozen=True, slots=True)
-class State:
-    target: Target
+class InstallState:
+    target: SolveTarget
     steps: tuple[Step, ...] = ()
     """The steps so far, resolved."""
     installed: Mapping[str, str] = field(default_factory=dict)
     """The versions that pip would find, by the names that it knows."""
     complete: frozenset[str] = frozenset()
     """Those of them that conda or an image supplied, along with all that they need."""
-    records: tuple[Record, ...] = ()
+    records: tuple[CondaRecord, ...] = ()
     conda_pins: tuple[Pin, ...] = ()
     """What earlier conda steps asked for, which conda goes on honouring."""
     unproved: tuple[str, ...] = ()
 
-    def after_uninstall(self, step: Step) -> State:
+    def after_uninstall(self, step: Step) -> InstallState:
         removed = {pin.name for pin in step.pins}
         conda = removed if step.installer == "conda" else set()
         removed |= {alias for name in conda for alias in pypi_names(name)}
@@ -43,7 +43,7 @@ class State:
             unproved=tuple(name for name in self.unproved if name not in removed),
         )
 
-    def after_pip(self, step: Step, unproved: Iterable[str]) -> State:
+    def after_pip(self, step: Step, unproved: Iterable[str]) -> InstallState:
         versions = {pin.name: version for pin in step.pins if (version := pep440(pin.exact))}
         return replace(
             self,
@@ -53,7 +53,7 @@ class State:
             unproved=tuple(dict.fromkeys([*self.unproved, *unproved])),
         )
 
-    def after_conda(self, step: Step, asked: Iterable[Pin], records: Iterable[Record]) -> State:
+    def after_conda(self, step: Step, asked: Iterable[Pin], records: Iterable[CondaRecord]) -> InstallState:
         records = tuple(records)
         versions = {
             name: version

@@ -8,11 +8,11 @@ from functools import cache
 from packaging.markers import InvalidMarker, Marker, UndefinedComparison, UndefinedEnvironmentName
 from packaging.tags import Tag, compatible_tags, cpython_tags
 
+from envsolve.indexes.errors import CannotAsk
 from envsolve.matrix import cuda
 from envsolve.model.machine import Machine
 from envsolve.model.spec import Pin
 from envsolve.model.versions import minor, numbers
-from envsolve.solvers.outcomes import CannotAsk
 
 _PROCESSORS = {"linux-64": "x86_64", "linux-aarch64": "aarch64", "win-64": "AMD64"}
 _UV_GLIBC_MINORS = (17, 28, *range(31, 41))
@@ -20,7 +20,7 @@ _LEGACY_MANYLINUX = ("manylinux1", "manylinux2010", "manylinux2014")
 
 
 @dataclass(frozen=True, slots=True)
-class Target:
+class SolveTarget:
     machine: Machine
     python: str
     """`X.Y`, or the full version once conda has picked one."""

@@ -9,8 +9,9 @@ import sys
 from collections.abc import Mapping
 from functools import cache
 
+from envsolve.indexes.errors import CannotAsk
 from envsolve.model.network import Network
-from envsolve.solvers.outcomes import CannotAsk, Options
+from envsolve.solvers.outcomes import Options
 from envsolve.solvers.processes import one_line, run
 
 PYPI = "pypi://default"
@@ -36,7 +37,7 @@ def program() -> str:
 
 def variables(network: Network, options: Options) -> dict[str, str]:
     kept = {name: value for name, value in os.environ.items() if not name.startswith("UV_") or name in _HARMLESS}
-    seconds = str(max(1, round(options.timeout)))
+    seconds = str(max(1, round(network.timeout or options.timeout)))
     return {
         **kept,
         **network.variables(),

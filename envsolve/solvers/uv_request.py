@@ -16,14 +16,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from envsolve.indexes.addresses import locate
+from envsolve.indexes.errors import CannotAsk
 from envsolve.model.spec import Pin
 from envsolve.model.versions import canonical, major
 from envsolve.solvers import uv
-from envsolve.solvers.addresses import locate
-from envsolve.solvers.indexes import Indexes
-from envsolve.solvers.outcomes import CannotAsk, Options
+from envsolve.solvers.outcomes import Options
 from envsolve.solvers.processes import one_line, run
-from envsolve.solvers.target import Target
+from envsolve.solvers.step_indexes import StepIndexes
+from envsolve.solvers.target import SolveTarget
 
 _PROJECT, _REST = "envsolve-request", "envsolve-rest"
 _LOG = re.compile(r"^(?:DEBUG|TRACE|INFO|WARN) .*\n?", re.MULTILINE)
@@ -45,7 +46,7 @@ class UvRequest:
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class UvAnswer:
     versions: dict[str, str]
     origins: dict[str, str]
     conflict: str
@@ -56,7 +57,7 @@ class Answer:
     """A package that another one requires by address, which stopped the run."""
 
 
-def settings(indexes: Indexes, names: Sequence[str] = ()) -> dict[str, object]:
+def settings(indexes: StepIndexes, names: Sequence[str] = ()) -> dict[str, object]:
     """The indexes, as `uv.toml` says them. Credentials travel in that file, where `ps` does not show them."""
     entries = [_index(url, indexes, names) for url in indexes.extras]
     if indexes.main:
@@ -71,7 +72,7 @@ def settings(indexes: Indexes, names: Sequence[str] = ()) -> dict[str, object]:
     }
 
 
-def ask(request: UvRequest, indexes: Indexes, target: Target, folder: str) -> Answer:
+def ask(request: UvRequest, indexes: StepIndexes, target: SolveTarget, folder: str) -> UvAnswer:
     """`folder` is private, and is best kept for the next request, which will need the same stand-ins."""
     options = indexes.options
     command = [uv.program(), "pip", "compile", *_write(request, indexes, target, folder), "--only-binary", ":all:"]
@@ -82,13 +83,13 @@ def ask(request: UvRequest, indexes: Indexes, target: Target, folder: str) -> An
     done = run(command, variables, options.limit, folder)
     passed_over = _passed_over(done.stderr)
     if not done.returncode:
-        return Answer(*_solution(done.stdout), "", passed_over)
+        return UvAnswer(*_solution(done.stdout), "", passed_over)
     message = _LOG.sub("", done.stderr)
     if found := re.search(r"`([\w.-]+)(?:\[[^`]*\])?(?:` was included as a URL| @ )", message):
-        return Answer({}, {}, one_line(message), passed_over, canonical(found[1]))
+        return UvAnswer({}, {}, one_line(message), passed_over, canonical(found[1]))
     if "No solution found" not in message or re.search(r"could not be queried|network was disabled", message):
         raise CannotAsk(f"uv could not finish: {one_line(message.rpartition('hint: ')[2])}")
-    return Answer({}, {}, _plain(message), passed_over)
+    return UvAnswer({}, {}, _plain(message), passed_over)
 
 
 def _passed_over(log: str) -> frozenset[str]:
@@ -117,7 +118,7 @@ def _choosing(request: UvRequest, options: Options) -> list[str]:
     return flags + ["--no-deps"] * ("no-deps" in own) + backend_flags(request.flags, options)
 
 
-def _index(url: str, indexes: Indexes, names: Sequence[str]) -> dict[str, object]:
+def _index(url: str, indexes: StepIndexes, names: Sequence[str]) -> dict[str, object]:
     """Under a cut-off, uv would refuse every file of an index that gives no dates."""
     if indexes.options.as_of and names:
         files = next(filter(None, (indexes.project(url, name) for name in names)), ())
@@ -126,7 +127,7 @@ def _index(url: str, indexes: Indexes, names: Sequence[str]) -> dict[str, object
     return {"url": url}
 
 
-def _write(request: UvRequest, indexes: Indexes, target: Target, folder: str) -> list[str]:
+def _write(request: UvRequest, indexes: StepIndexes, target: SolveTarget, folder: str) -> list[str]:
     """Write the question, and give the arguments that name its files."""
     stand_ins = os.path.join(folder, "stand-ins")
     os.makedirs(stand_ins, exist_ok=True)
@@ -177,7 +178,7 @@ def _page_for(pin: Pin, folder: str) -> str:
     return page.as_uri()
 
 
-def _stand_in(folder: str, name: str, version: str, target: Target) -> None:
+def _stand_in(folder: str, name: str, version: str, target: SolveTarget) -> None:
     # The least specific tag that the target takes, so that a real wheel of the same release always wins.
     stem, tag = f"{name.replace('-', '_')}-{version}", f"py{major(target.python)}0-none-any"
     path = os.path.join(folder, f"{stem}-{tag}.whl")

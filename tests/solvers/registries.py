@@ -33,6 +33,10 @@ class Handler(SimpleHTTPRequestHandler):
         login = self.server.login
         if login and self.headers.get("Authorization") != "Basic " + base64.b64encode(login.encode()).decode():
             return self.send_error(401)
+        if self.path in self.server.redirects:
+            self.send_response(302)
+            self.send_header("Location", self.server.redirects[self.path])
+            return self.end_headers()
         listing = os.path.join(self.translate_path(self.path), "dates.json")
         if self.path.endswith("/") and os.path.isfile(listing):
             self.path += "dates.json"
@@ -52,7 +56,7 @@ class Registry:
         self.root = root
         root.mkdir(exist_ok=True)
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=root))
-        self.server.requests, self.server.login = [], ""
+        self.server.requests, self.server.login, self.server.redirects = [], "", {}
         if tls:
             self.server.socket = tls.wrap_socket(self.server.socket, server_side=True)
         self.url = f"http{'s' * bool(tls)}://127.0.0.1:{self.server.server_port}"

@@ -8,8 +8,17 @@ import time
 
 import pytest
 
-from envsolve.solvers import Unreachable, Unsatisfiable, lock_text, pip_settings
-from envsolve.solvers.addresses import public
+from envsolve.indexes import pip_settings
+from envsolve.indexes.addresses import public
+from envsolve.indexes.errors import CannotAsk
+from envsolve.indexes.listing import listed
+from envsolve.matrix.catalogue import Matrix
+from envsolve.model.build import Build, Image
+from envsolve.model.findings import Evidence
+from envsolve.model.machine import Machine, System
+from envsolve.model.network import Network
+from envsolve.model.spec import Mention, Variant
+from envsolve.solvers import Options, Unreachable, Unsatisfiable, lock_text, solve
 from tests.solvers.registries import Registry, conda, pip, solving, versions, write_wheel
 
 
@@ -176,3 +185,35 @@ def test_a_silent_or_absent_host_is_given_up_on_at_once(registry, listening):
 )
 def test_public_addresses(address, shown):
     assert public(address) == shown
+
+
+def test_a_private_base_images_packages_and_glibc_count(registry):
+    registry.wheel("app", "1.0", "inhouse")
+    registry.wheel("app", "2.0", "inhouse", tag="py3-none-manylinux_2_28_x86_64")
+    held = Build("inhouse", "3.1", "pypi", "linux-64")
+    image = Image("corp/base:*", System(glibc="2.17"), Evidence("", "documented", ""), packages=(held,))
+    variant = Variant((pip("app"),), image=Mention("corp/base:1"))
+    outcome = solve(variant, Machine(), "3.9", Options(matrix=Matrix(images=[image])))
+    assert versions(outcome) == {"app": "1.0"}
+
+
+def test_a_login_follows_a_redirect_on_the_same_host_only(registry, tmp_path):
+    other = Registry(tmp_path / "other")
+    for server in (registry, other):
+        server.server.login = "ann:hunter2"
+        server.wheel("app", "1.0")
+    registry.server.redirects = {"/here/": "/simple/app/", "/away/": f"{other.url}/simple/app/"}
+    root = registry.url.replace("://", "://ann:hunter2@")
+    (file,) = listed(f"{root}/here/", Network(), 5)
+    assert file.url == f"{root}/simple/app/app-1.0-py3-none-any.whl"
+    with pytest.raises(CannotAsk, match="401"):
+        listed(f"{root}/away/", Network(), 5)
+    other.close()
+
+
+def test_the_users_timeout_replaces_the_default(registry, monkeypatch):
+    monkeypatch.setenv("PIP_DEFAULT_TIMEOUT", "0.2")
+    with socket.create_server(("127.0.0.1", 0)) as host:
+        started = time.monotonic()
+        outcome = solving(pip("a", sources=[("index", f"http://127.0.0.1:{host.getsockname()[1]}")]), timeout=60)
+    assert "in time" in outcome.reason and time.monotonic() - started < 10

@@ -6,17 +6,18 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from envsolve.indexes.errors import CannotAsk
 from envsolve.model.changes import PinChange
 from envsolve.model.machine import Machine
 from envsolve.model.spec import Pin, Step, Variant
 from envsolve.model.text import redact
 from envsolve.model.versions import canonical
 from envsolve.solvers import sequence
-from envsolve.solvers.outcomes import CannotAsk, Options, Outcome, Unreachable, Unsatisfiable
-from envsolve.solvers.relaxing.conda import CondaLeeway
-from envsolve.solvers.relaxing.pip import PipLeeway
+from envsolve.solvers.outcomes import Options, Outcome, Unreachable, Unsatisfiable
+from envsolve.solvers.relaxing.conda import CondaRelaxer
+from envsolve.solvers.relaxing.pip import PipRelaxer
 from envsolve.solvers.relaxing.search import Revision, search
-from envsolve.solvers.state import State, pypi_names
+from envsolve.solvers.state import InstallState, pypi_names
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,12 +32,12 @@ def loosen(variant: Variant, machine: Machine, python: str, options: Options, *,
     """`keep` names the pins that must stay as they are. Python never leaves the `X.Y` that its pin names."""
     kept = frozenset(name for each in keep for name in (canonical(each), *pypi_names(each)))
     try:
-        return _Repair(variant, options, kept).run(sequence.start(variant, machine, python))
+        return _Loosening(variant, options, kept).run(sequence.start(variant, machine, python, options.matrix))
     except CannotAsk as error:
         return Loosened((), Unreachable(redact(str(error))))
 
 
-class _Repair:
+class _Loosening:
     def __init__(self, variant: Variant, options: Options, keep: frozenset[str]) -> None:
         self._variant, self._options, self._keep = variant, options, keep
         self._deadline = time.monotonic() + options.limit
@@ -44,7 +45,7 @@ class _Repair:
         self._arrivals: dict[Pin, PinChange] = {}
         """The pins on their way from a conda step to its pip section, each with the change that adds it there."""
 
-    def run(self, state: State) -> Loosened:
+    def run(self, state: InstallState) -> Loosened:
         waiting = list(enumerate(self._variant.steps))
         while waiting:
             number, step = waiting.pop(0)
@@ -63,12 +64,12 @@ class _Repair:
         self._arrivals = {pin: change for pin, change in self._arrivals.items() if pin.name not in named}
         return replace(step, pins=(*step.pins, *self._arrivals))
 
-    def _repair(self, number: int, step: Step, before: State) -> State | Unsatisfiable:
+    def _repair(self, number: int, step: Step, before: InstallState) -> InstallState | Unsatisfiable:
         if not sequence.needs_solving(step, before):
             return sequence.advance(before, step, self._options)
         self._options.say(f"solving the {step.installer} requirements")
-        leeway = (CondaLeeway if step.installer == "conda" else PipLeeway)(step, before, self._options, self._keep)
-        found = search(leeway, self._deadline)
+        relaxer = (CondaRelaxer if step.installer == "conda" else PipRelaxer)(step, before, self._options, self._keep)
+        found = search(relaxer, self._deadline)
         if isinstance(found, Unsatisfiable):
             return found
         revisions, after = found

@@ -11,35 +11,35 @@ from envsolve.model.spec import Pin, Step
 from envsolve.model.text import redact
 from envsolve.model.versions import canonical, minor, numbers
 from envsolve.solvers import uv
-from envsolve.solvers.addresses import Allowed
-from envsolve.solvers.conda_protocol import Record
+from envsolve.solvers.allowed import Allowed
+from envsolve.solvers.conda_protocol import CondaRecord
 from envsolve.solvers.conda_step import CondaStep, meets
 from envsolve.solvers.outcomes import Options, Unsatisfiable
 from envsolve.solvers.pip_step import PipStep
 from envsolve.solvers.relaxing import internals
 from envsolve.solvers.relaxing.rungs import Rung, named_version, pinned_again, same_minor, upward
 from envsolve.solvers.relaxing.search import Ladder, Revision
-from envsolve.solvers.state import State, pypi_names
+from envsolve.solvers.state import InstallState, pypi_names
 
 _SHED = Rung("shed", None, remedy="it is internal to the defaults channel")
 _DROPPED = Rung("removed", None, remedy="it is a low-level library, and what needs it will bring its own")
 
 
-class CondaLeeway:
-    def __init__(self, step: Step, before: State, options: Options, keep: frozenset[str]) -> None:
+class CondaRelaxer:
+    def __init__(self, step: Step, before: InstallState, options: Options, keep: frozenset[str]) -> None:
         self.pins: Sequence[Pin] = [pin for pin in step.pins if before.target.wants(pin)]
         self.options, self._keep = options, keep
         self._conda = CondaStep(step, before, options)
         self.finds_lowest = self._conda.finds_lowest
         self._export = internals.is_export(step)
-        self._preferred: list[Record] = []
+        self._preferred: list[CondaRecord] = []
         stated = [named_version(pin) for pin in self.pins if pin.name == "python"] or [before.target.python]
         self._python = minor(stated[0]) if len(numbers(stated[0])) > 1 else ""
 
-    def solve(self, pins: Sequence[Pin], lowest: frozenset[str] = frozenset()) -> State | Unsatisfiable:
+    def solve(self, pins: Sequence[Pin], lowest: frozenset[str] = frozenset()) -> InstallState | Unsatisfiable:
         return self._conda.solve(pins, lowest, self._preferred)
 
-    def as_written(self) -> tuple[list[Revision], State] | Unsatisfiable:
+    def as_written(self) -> tuple[list[Revision], InstallState] | Unsatisfiable:
         solved = self._conda.solve(self.pins)
         return solved if isinstance(solved, Unsatisfiable) else self.conclude([], solved)
 
@@ -50,7 +50,7 @@ class CondaLeeway:
         self._offer_pypi([each for each in ladders if self._may_leave(each)])
         return ladders
 
-    def revise(self, ladder: Ladder, solved: State) -> Pin:
+    def revise(self, ladder: Ladder, solved: InstallState) -> Pin:
         pin = ladder.pin
         record = next((record for record in solved.records if record.name == pin.name), None)
         if not record or meets(record, pin):
@@ -60,7 +60,9 @@ class CondaLeeway:
         constraint = pin.constraint if same_version else pinned_again(pin, record.version)
         return replace(self._untied(pin), constraint=constraint, build=build, url="")
 
-    def conclude(self, revisions: list[Revision], solved: State) -> tuple[list[Revision], State] | Unsatisfiable:
+    def conclude(
+        self, revisions: list[Revision], solved: InstallState
+    ) -> tuple[list[Revision], InstallState] | Unsatisfiable:
         new = {revision.old: revision.new for revision in revisions}
         pins = [each for pin in self.pins if (each := new.get(pin, pin)) and each.ecosystem == "conda"]
         after = self._conda.solve(pins) if revisions else solved
@@ -77,7 +79,7 @@ class CondaLeeway:
     def _untied(self, pin: Pin) -> Pin:
         return pin if pin.source in self._conda.channels else replace(pin, source="")
 
-    def _builds(self, pin: Pin) -> list[Record]:
+    def _builds(self, pin: Pin) -> list[CondaRecord]:
         return self._conda.matching(pin, "" if pin.name == "python" else self._python)
 
     def _ladder(self, pin: Pin) -> Ladder:
@@ -150,7 +152,7 @@ class CondaLeeway:
         python = self._python or before.target.python
         if not (python and uv.find() and (allowed.pypi or allowed.indexes or self.options.wheelhouse)):
             return None
-        return PipStep(Step("pip", ()), State(replace(before.target, python=python)), self.options)
+        return PipStep(Step("pip", ()), InstallState(replace(before.target, python=python)), self.options)
 
     def _offer_pypi(self, ladders: list[Ladder]) -> None:
         """A version that PyPI has too shows that it is the same project; a pin without one moves with a warning."""

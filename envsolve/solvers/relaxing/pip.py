@@ -12,16 +12,16 @@ from envsolve.solvers.pip_step import PipStep
 from envsolve.solvers.relaxing import internals
 from envsolve.solvers.relaxing.rungs import Rung, named_version, pinned_again, upward
 from envsolve.solvers.relaxing.search import Ladder, Revision
-from envsolve.solvers.releases import Release
-from envsolve.solvers.state import State
+from envsolve.solvers.releases import TargetRelease
+from envsolve.solvers.state import InstallState
 
 _WINDOWS = 'sys_platform == "win32"'
 
 
-class PipLeeway:
+class PipRelaxer:
     finds_lowest = True
 
-    def __init__(self, step: Step, before: State, options: Options, keep: frozenset[str]) -> None:
+    def __init__(self, step: Step, before: InstallState, options: Options, keep: frozenset[str]) -> None:
         self.pins: Sequence[Pin] = [pin for pin in step.pins if before.target.wants(pin)]
         self.options, self._keep, self._before = options, keep, before
         self._pip = PipStep(step, before, options)
@@ -29,10 +29,10 @@ class PipLeeway:
         self._guards = [Pin(name, "pip", f"=={before.installed[name]}", only_constrains=True) for name in sorted(held)]
         """They keep pip from replacing a kept package that an earlier step installed."""
 
-    def solve(self, pins: Sequence[Pin], lowest: frozenset[str] = frozenset()) -> State | Unsatisfiable:
+    def solve(self, pins: Sequence[Pin], lowest: frozenset[str] = frozenset()) -> InstallState | Unsatisfiable:
         return self._pip.solve([*pins, *self._guards], lowest)
 
-    def as_written(self) -> tuple[list[Revision], State] | Unsatisfiable:
+    def as_written(self) -> tuple[list[Revision], InstallState] | Unsatisfiable:
         free = self._unguarded([])
         if isinstance(free, Unsatisfiable):
             return free
@@ -45,26 +45,30 @@ class PipLeeway:
         self._pip.releases(pin for pin in self.pins if not pin.only_constrains)
         return list(map(self._ladder, self.pins))
 
-    def revise(self, ladder: Ladder, solved: State) -> Pin:
+    def revise(self, ladder: Ladder, solved: InstallState) -> Pin:
         pin = ladder.pin
         version = solved.installed.get(pin.name)
         return pin if not version or pin.allows(version) else replace(pin, constraint=pinned_again(pin, version))
 
-    def conclude(self, revisions: list[Revision], solved: State) -> tuple[list[Revision], State] | Unsatisfiable:
+    def conclude(
+        self, revisions: list[Revision], solved: InstallState
+    ) -> tuple[list[Revision], InstallState] | Unsatisfiable:
         after = self._unguarded(revisions)
-        if isinstance(after, State) and (lost := self._replaced(after)):
+        if isinstance(after, InstallState) and (lost := self._replaced(after)):
             revisions = [*revisions, *self._holding_back(revisions, solved, after, lost[0])]
             after = self._unguarded(revisions)
         return after if isinstance(after, Unsatisfiable) else (revisions, after)
 
-    def _unguarded(self, revisions: list[Revision]) -> State | Unsatisfiable:
+    def _unguarded(self, revisions: list[Revision]) -> InstallState | Unsatisfiable:
         new = {revision.old: revision.new for revision in revisions}
         return self._pip.solve([each for pin in self.pins if (each := new.get(pin, pin))])
 
-    def _replaced(self, after: State) -> list[Pin]:
+    def _replaced(self, after: InstallState) -> list[Pin]:
         return [guard for guard in self._guards if not guard.allows(after.installed[guard.name])]
 
-    def _holding_back(self, revisions: list[Revision], guarded: State, free: State, guard: Pin) -> list[Revision]:
+    def _holding_back(
+        self, revisions: list[Revision], guarded: InstallState, free: InstallState, guard: Pin
+    ) -> list[Revision]:
         """Pin the floating requirements whose newest release would replace a kept package."""
         revised = {revision.old for revision in revisions}
         return [
@@ -105,15 +109,15 @@ class PipLeeway:
         """Whether the project has wheels for Windows and for nothing else, as a list frozen there may hold."""
         if pin.only_constrains or self._before.target.windows or self._pip.offers(pin):
             return False
-        wheels = [file.tags for file in self._pip.indexes.files([pin])[pin.name] if file.tags]
-        return bool(wheels) and all("-win" in tags for tags in wheels)
+        tags = [tag for file in self._pip.indexes.files([pin])[pin.name] for tag in file.tags]
+        return bool(tags) and all(tag.platform.startswith("win") for tag in tags)
 
     def _shedding(self, pin: Pin) -> list[Rung]:
         """A list made in a conda environment shows conda's internal packages as if pip had installed them."""
         internal = internals.kind(pin.name) == "accelerator"
         return [Rung("removed", None, remedy="it is internal to conda's defaults channel")] * internal
 
-    def _named(self, pin: Pin) -> list[Release]:
+    def _named(self, pin: Pin) -> list[TargetRelease]:
         return [release for release in self._pip.releases([pin])[pin.name] if pin.allows(release.version)]
 
     def _lack(self, pin: Pin) -> str:
@@ -127,7 +131,7 @@ class PipLeeway:
         return f"{pin} has no release for Python {minor(target.python)} on {target.machine.platform}"
 
 
-def _is_same_project(version: str, releases: list[Release]) -> bool:
+def _is_same_project(version: str, releases: list[TargetRelease]) -> bool:
     """A version far from any that the index has is of another project, installed from elsewhere under its name."""
     wanted = (*numbers(version), 0, 0)
     length = 1 if wanted[0] else 2 if wanted[1] else 3

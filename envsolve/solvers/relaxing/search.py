@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
+from envsolve.indexes.errors import CannotAsk
 from envsolve.model.spec import Pin
-from envsolve.solvers.outcomes import CannotAsk, Options, Unsatisfiable
+from envsolve.solvers.outcomes import Options, Unsatisfiable
 from envsolve.solvers.processes import abridge
 from envsolve.solvers.relaxing.rungs import Rung
-from envsolve.solvers.state import State
+from envsolve.solvers.state import InstallState
 
 _CONFLICTS_ONE_BY_ONE = 5
 _SECOND_CHANCES = 6
@@ -53,43 +54,45 @@ class Relaxer(Protocol):
     options: Options
     finds_lowest: bool
 
-    def as_written(self) -> tuple[list[Revision], State] | Unsatisfiable:
+    def as_written(self) -> tuple[list[Revision], InstallState] | Unsatisfiable:
         """Try the step without loosening anything."""
 
     def ladders(self) -> list[Ladder]: ...
 
-    def solve(self, pins: Sequence[Pin], lowest: frozenset[str] = frozenset()) -> State | Unsatisfiable: ...
+    def solve(self, pins: Sequence[Pin], lowest: frozenset[str] = frozenset()) -> InstallState | Unsatisfiable: ...
 
-    def revise(self, ladder: Ladder, solved: State) -> Pin:
+    def revise(self, ladder: Ladder, solved: InstallState) -> Pin:
         """The pin to write for what was solved; the written one if that admits it."""
 
-    def conclude(self, revisions: list[Revision], solved: State) -> tuple[list[Revision], State] | Unsatisfiable:
+    def conclude(
+        self, revisions: list[Revision], solved: InstallState
+    ) -> tuple[list[Revision], InstallState] | Unsatisfiable:
         """Solve the revised step as its installer would, with no help."""
 
 
-def search(leeway: Relaxer, deadline: float) -> tuple[list[Revision], State] | Unsatisfiable:
-    first = leeway.as_written()
+def search(relaxer: Relaxer, deadline: float) -> tuple[list[Revision], InstallState] | Unsatisfiable:
+    first = relaxer.as_written()
     if not isinstance(first, Unsatisfiable):
         return first
-    leeway.options.say("loosening the pins that conflict")
-    ladders = leeway.ladders()
+    relaxer.options.say("loosening the pins that conflict")
+    ladders = relaxer.ladders()
     if stuck := [ladder for ladder in ladders if not ladder.rungs]:
         return Unsatisfiable(
             abridge("\n".join(each.cause or each.rebuilt for each in stuck)), tuple(each.pin for each in stuck)
         )
-    climb = _Climb(leeway, ladders, deadline)
+    climb = _Climb(relaxer, ladders, deadline)
     solved = climb.up(first if all(ladder.rung.kind == "written" for ladder in ladders) else None)
     if isinstance(solved, Unsatisfiable):
         return solved
     solved = climb.down(solved)
-    return leeway.conclude(list(climb.revisions(solved).values()), solved)
+    return relaxer.conclude(list(climb.revisions(solved).values()), solved)
 
 
 class _Climb:
-    def __init__(self, leeway: Relaxer, ladders: list[Ladder], deadline: float) -> None:
-        self._leeway, self._ladders, self._deadline = leeway, ladders, deadline
+    def __init__(self, relaxer: Relaxer, ladders: list[Ladder], deadline: float) -> None:
+        self._relaxer, self._ladders, self._deadline = relaxer, ladders, deadline
 
-    def up(self, known: Unsatisfiable | None) -> State | Unsatisfiable:
+    def up(self, known: Unsatisfiable | None) -> InstallState | Unsatisfiable:
         outcome, conflicts = known or self._solve(self._ladders), 0
         while isinstance(outcome, Unsatisfiable):
             names = {pin.name for pin in outcome.pins}
@@ -100,7 +103,7 @@ class _Climb:
             outcome = self._solve(self._ladders)
         return outcome
 
-    def down(self, solved: State) -> State:
+    def down(self, solved: InstallState) -> InstallState:
         """Give pins a second chance: one may have been loosened for a conflict that another's loosening has ended."""
         revised = self.revisions(solved)
         loosened = sorted((each for each in revised if each.level), key=lambda each: (each.minor, -each.level))
@@ -108,21 +111,21 @@ class _Climb:
             # A floor that is solved lowest first has been offered its old version already.
             loosened = [each for each in loosened if not (each.rung.kind == "wider" and each.rung.lowest)]
         for ladder in loosened[:_SECOND_CHANCES]:
-            if ladder not in revised or self._deadline - time.monotonic() < self._leeway.options.limit / 2:
+            if ladder not in revised or self._deadline - time.monotonic() < self._relaxer.options.limit / 2:
                 continue
             reached, ladder.level = ladder.level, 0
             outcome = self._solve(self._ladders)
-            if isinstance(outcome, State) and _cost(fewer := self.revisions(outcome)) < _cost(revised):
+            if isinstance(outcome, InstallState) and _cost(fewer := self.revisions(outcome)) < _cost(revised):
                 solved, revised = outcome, fewer
             else:
                 ladder.level = reached
         return solved
 
-    def revisions(self, solved: State) -> dict[Ladder, Revision]:
+    def revisions(self, solved: InstallState) -> dict[Ladder, Revision]:
         found = {}
         for ladder in self._ladders:
             rung = ladder.rung
-            new = self._leeway.revise(ladder, solved) if rung.kind in ("wider", "other") else rung.pin
+            new = self._relaxer.revise(ladder, solved) if rung.kind in ("wider", "other") else rung.pin
             if rung.kind != "written" and new != ladder.pin:
                 same = new is not None and new.constraint == ladder.pin.constraint and rung.kind != "moved"
                 cause = (same and ladder.rebuilt) or ladder.cause or f"{_plain(ladder.pin)} conflicts with other pins"
@@ -140,7 +143,7 @@ class _Climb:
             if others and not ladder.cause:
                 ladder.cause = f"{_plain(ladder.pin)} conflicts with {', '.join(list(others)[:3])}"
             ladder.level += 1
-        if self._leeway.finds_lowest:
+        if self._relaxer.finds_lowest:
             # Lowest first, a floor leaves a pin where it is unless it must move: one solve then settles many conflicts.
             for ladder in self._ladders:
                 if ladder.next_kind == "wider" and (ladder.minor or conflicts >= _CONFLICTS_ONE_BY_ONE):
@@ -154,16 +157,16 @@ class _Climb:
         if len(suspects) > 1:
             for suspect in suspects[:_SUSPECTS_TRIED]:
                 trial = [replace(each, level=len(each.rungs) - 1) if each is suspect else each for each in fixed]
-                if isinstance(self._solve(trial), State):
+                if isinstance(self._solve(trial), InstallState):
                     return [suspect]
         return [each for each in suspects if each.minor] or suspects[:1]
 
-    def _solve(self, ladders: list[Ladder]) -> State | Unsatisfiable:
+    def _solve(self, ladders: list[Ladder]) -> InstallState | Unsatisfiable:
         if time.monotonic() > self._deadline:
-            raise CannotAsk(f"the search for pins that fit together took over {self._leeway.options.limit:g} s")
+            raise CannotAsk(f"the search for pins that fit together took over {self._relaxer.options.limit:g} s")
         rungs = [ladder.rung for ladder in ladders if ladder.rung.kind != "moved"]
         lowest = frozenset(rung.pin.name for rung in rungs if rung.pin and rung.lowest)
-        return self._leeway.solve([rung.pin for rung in rungs if rung.pin], lowest)
+        return self._relaxer.solve([rung.pin for rung in rungs if rung.pin], lowest)
 
 
 def _cost(revisions: dict[Ladder, Revision]) -> tuple[int, int, int]:

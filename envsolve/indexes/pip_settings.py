@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
-from envsolve.model.network import Network
-from envsolve.solvers.addresses import is_remote
-from envsolve.solvers.outcomes import CannotAsk
+from envsolve.indexes.addresses import is_remote
+from envsolve.indexes.errors import CannotAsk
+from envsolve.model.network import Network, seconds
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -56,6 +56,7 @@ def read(installer: str) -> PipSettings:
             os.path.expanduser(values.get("client-cert") or os.environ.get("SSL_CLIENT_CERT", "")),
             tuple(values.get("trusted-host", "").split()),
             values.get("proxy", ""),
+            seconds(values.get("timeout")),
         ),
     )
 
@@ -89,7 +90,8 @@ def _pip() -> _Values:
             raise CannotAsk(f"{path} is not a pip configuration that can be read") from None
     pairs = [pair for section in ("global", "install") if section in parser for pair in parser.items(section)]
     pairs += [(name[4:], value) for name, value in os.environ.items() if name.startswith("PIP_")]
-    return {key.lower().replace("_", "-"): value.strip() for key, value in pairs if value.strip()}
+    named = ((key.lower().replace("_", "-"), value.strip()) for key, value in pairs if value.strip())
+    return {"timeout" if key == "default-timeout" else key: value for key, value in named}
 
 
 def _uv() -> _Values:
@@ -107,6 +109,7 @@ def _uv() -> _Values:
         "index-strategy": variable("UV_INDEX_STRATEGY"),
         "keyring-provider": variable("UV_KEYRING_PROVIDER"),
         "trusted-host": variable("UV_INSECURE_HOST"),
+        "timeout": variable("UV_HTTP_TIMEOUT"),
     }
     return {key: value for key, value in [*values.items(), *given.items()] if value}
 

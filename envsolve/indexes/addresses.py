@@ -1,18 +1,15 @@
-"""Addresses of indexes and channels: comparing them, and telling which of them `--source` allows."""
+"""Addresses of indexes and channels: locating them, comparing them, and showing them without credentials."""
 
 from __future__ import annotations
 
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from envsolve.model.text import Span
-from envsolve.solvers.outcomes import Options
 
-_INDEX_PATH = re.compile(r"/(\+?simple|whl|wheels?)(/|$)|\.html?$")
 _SECRET_QUERY = re.compile(r"(?i)[?&][\w-]*(?:token|key|secret|sig|signature|password|credential)=[^&#\s]*")
 
 
@@ -41,48 +38,18 @@ def public(address: str) -> str:
     return bare if "?" in bare or "?" not in address else bare.replace("&", "?", 1)
 
 
+def with_login(url: str, index: str) -> str:
+    """As pip does, send an index's login for addresses on its own host, and to no other."""
+    file, home = urlsplit(url), urlsplit(index)
+    same = (file.scheme, file.netloc) == (home.scheme, home.netloc.rpartition("@")[2])
+    return file._replace(netloc=home.netloc).geturl() if same else url
+
+
 def within(address: str, root: str) -> bool:
     """Whether an address is `root` or lies under it, whatever their credentials."""
     inner, outer = (re.sub(r"://[^/]+@", "://", public(each)).rstrip("/") + "/" for each in (address, root))
     return inner.startswith(outer)
 
 
-@dataclass(frozen=True, slots=True)
-class Allowed:
-    """The sources that may be contacted. Directories on this machine always may."""
-
-    limited: bool
-    pypi: bool
-    named: tuple[str, ...]
-
-    @staticmethod
-    def by(options: Options) -> Allowed:
-        named = tuple(source for source in options.sources if source.lower() != "pypi")
-        if options.wheelhouse:
-            return Allowed(True, False, tuple(source for source in named if is_path(source)))
-        return Allowed(bool(options.sources), not options.sources or len(named) < len(options.sources), named)
-
-    @property
-    def indexes(self) -> tuple[str, ...]:
-        return tuple(source for source in self.named if _serves_pip(source))
-
-    @property
-    def channels(self) -> tuple[str, ...]:
-        return tuple(source for source in self.named if not _serves_pip(source))
-
-    def address(self, address: str) -> bool:
-        return not self.limited or not is_remote(address) or any(within(address, root) for root in self.named)
-
-
 def is_path(source: str) -> bool:
     return source.startswith(("file:", ".", "~")) or os.path.isabs(source)
-
-
-def is_channel_directory(path: str) -> bool:
-    return os.path.isfile(os.path.join(path, "noarch", "repodata.json"))
-
-
-def _serves_pip(source: str) -> bool:
-    if is_path(source):
-        return not is_channel_directory(local_path(source))
-    return is_remote(source) and bool(_INDEX_PATH.search(urlsplit(source).path))

@@ -8,17 +8,20 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from envsolve.indexes import pip_settings
+from envsolve.indexes.addresses import is_remote, local_path, locate, within
+from envsolve.indexes.errors import CannotAsk
+from envsolve.indexes.listing import IndexFile, knock, listed
 from envsolve.model.spec import Pin, Source, Step
-from envsolve.solvers import pip_settings, uv, web
-from envsolve.solvers.addresses import Allowed, is_remote, local_path, locate, within
-from envsolve.solvers.outcomes import CannotAsk, Options
-from envsolve.solvers.releases import IndexFile, listed
+from envsolve.solvers import uv
+from envsolve.solvers.allowed import Allowed
+from envsolve.solvers.outcomes import Options
 
 _PARALLEL_PAGES = 12
 
 
 @dataclass(frozen=True, slots=True)
-class Indexes:
+class StepIndexes:
     main: str
     """Empty when there are only pages of links."""
     extras: tuple[str, ...]
@@ -32,13 +35,13 @@ class Indexes:
     """Whether one of the spec's sources was left out."""
 
     @staticmethod
-    def of(step: Step, options: Options) -> Indexes:
+    def of(step: Step, options: Options) -> StepIndexes:
         settings = pip_settings.read(step.installer)
         strategy = _strategy(step, settings)
         if options.wheelhouse:
             if not os.path.isdir(options.wheelhouse):
                 raise CannotAsk(f"the wheelhouse {options.wheelhouse} is not a directory")
-            return Indexes("", (), (locate(options.wheelhouse),), strategy, settings, options)
+            return StepIndexes("", (), (locate(options.wheelhouse),), strategy, settings, options)
         allowed = Allowed.by(options)
         pypi = locate(settings.index) if settings.index else uv.default_index()
         own = [source for source in step.sources if source.kind != "channel"]
@@ -58,7 +61,7 @@ class Indexes:
         if not ordered and not links:
             raise CannotAsk("no package index is among the allowed sources; add `pypi` to --source")
         main = ordered.pop() if ordered else ""
-        return Indexes(main, tuple(ordered), tuple(links), strategy, settings, options, tuple(kept), incomplete)
+        return StepIndexes(main, tuple(ordered), tuple(links), strategy, settings, options, tuple(kept), incomplete)
 
     def may_use(self, url: str) -> bool:
         known = any(within(url, root) for root in (self.main, *self.extras, *self.links) if root)
@@ -71,7 +74,7 @@ class Indexes:
 
     def knock(self) -> None:
         for url in (self.main, *self.extras, *self.links):
-            web.knock(url, self.settings.network, self.options.timeout)
+            knock(url, self.settings.network, self.options.timeout)
 
     def files(self, pins: Iterable[Pin]) -> dict[str, list[IndexFile]]:
         """What is on offer under each pin's name."""

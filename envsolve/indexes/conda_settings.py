@@ -10,12 +10,12 @@ from typing import Any
 
 import yaml
 
-from envsolve.model.network import Network
-from envsolve.solvers.addresses import is_path, is_remote, locate
-from envsolve.solvers.outcomes import CannotAsk
+from envsolve.indexes.addresses import is_path, is_remote, locate
+from envsolve.indexes.errors import CannotAsk
+from envsolve.model.network import Network, seconds
 
 _LISTS = ("channels", "default_channels")
-_SCALARS = ("channel_alias", "channel_priority", "ssl_verify", "client_ssl_cert")
+_SCALARS = ("channel_alias", "channel_priority", "ssl_verify", "client_ssl_cert", "remote_read_timeout_secs")
 _MAPS = ("custom_channels", "custom_multichannels", "mirrored_channels", "proxy_servers")
 
 
@@ -42,6 +42,7 @@ class CondaSettings:
             os.path.expanduser(self.values.get("client_ssl_cert", "")),
             ("*",) if verify.lower() in ("false", "no", "off", "0") else (),
             str(proxies.get("https") or proxies.get("http") or ""),
+            seconds(self.values.get("remote_read_timeout_secs")),
         )
 
     def resolve(self, channel: str) -> list[str]:
