@@ -19,6 +19,8 @@ class PinChange:
     old: Pin | None
     new: Pin | None
     reason: str
+    later: bool = False
+    """Install `new` after the step instead, with the step's packages present and without build isolation."""
 
 
 @dataclass(frozen=True, slots=True)

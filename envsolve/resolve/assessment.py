@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+from envsolve.matrix import catalogue
+from envsolve.matrix.catalogue import Matrix
 from envsolve.model.findings import Finding, Verdict, worst_first
 from envsolve.model.machine import Machine
 from envsolve.model.spec import Spec, Variant
@@ -56,6 +58,7 @@ class Assessor:
 
     machines: tuple[Machine, ...]
     ignore: frozenset[str] = frozenset()
+    matrix: Matrix = field(default_factory=catalogue.load)
 
     def assess(self, spec: Spec, refine: Callable[[JudgedStack], JudgedStack] = lambda trial: trial) -> Assessment:
         """`refine` may replace a trial with one that knows more, as a solver does."""

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 
 from envsolve.binaries.deciding import same_targets
 from envsolve.binaries.library import Library
-from envsolve.matrix import builds, packages
+from envsolve.matrix import builds, catalogue, packages
+from envsolve.matrix.catalogue import Matrix
 from envsolve.model.build import Build
 from envsolve.model.findings import Finding
 from envsolve.model.kernels import Arch, Group
@@ -32,6 +33,7 @@ class ScannedPackage:
     libraries: tuple[Library, ...]
     named: Build | None = None
     """What its file name or its record says it is."""
+    matrix: Matrix = field(default_factory=catalogue.load)
 
     @cached_property
     def row(self) -> Build | None:
