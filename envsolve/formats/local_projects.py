@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import os
 import re
-from collections import deque
 from dataclasses import replace
 
+from envsolve.model import walking
+from envsolve.model.errors import InputError
 from envsolve.model.machine import ENVIRONMENT_MARKS
 from envsolve.model.spec import Pin
+from envsolve.model.text import decode
 from envsolve.model.versions import canonical
 
 _BUILD_FILES = ("setup.py", "build.py", "CMakeLists.txt", "meson.build")
 _BUILDS_CUDA = r"CUDAExtension|(?i:enable_language\s*\(\s*CUDA|LANGUAGES[ \w]{0,40}\bCUDA\b)|\.cu['\"]"
-_NOT_BUILT = frozenset({"build", "dist", "docs", "examples", "node_modules", "site-packages", "test", "tests"})
-_MAX_ENTRIES = 20_000
+_NOT_BUILT = frozenset({"build", "dist", "docs", "examples", "test", "tests"})
 _NAMES = (
     ("pyproject.toml", r"""(?m)^\[(?:project|tool\.poetry)\][^\[]{0,2000}?^name\s*=\s*["']([\w.-]+)["']"""),
     ("setup.cfg", r"(?m)^\[metadata\][^\[]{0,2000}?^name\s*=\s*([\w.-]+)"),
@@ -57,33 +58,18 @@ def located(pin: Pin, *directories: str) -> Pin:
 
 
 def _has_cuda_sources(directory: str) -> bool:
-    folders, seen = deque([directory]), 0
-    while folders and seen < _MAX_ENTRIES:
-        folder = folders.popleft()
-        try:
-            with os.scandir(folder) as scan:
-                entries = list(scan)
-        except OSError:
-            continue
-        seen += len(entries)
-        names = {entry.name for entry in entries}
-        if folder != directory and names & {"setup.py", "pyproject.toml", *ENVIRONMENT_MARKS}:
-            continue
-        if any(name.endswith(".cu") for name in names):
-            return True
-        folders.extend(
-            entry.path
-            for entry in entries
-            if entry.is_dir(follow_symlinks=False) and entry.name[0] != "." and entry.name not in _NOT_BUILT
-        )
-    return False
+    sources = walking.files(
+        directory,
+        lambda name: name.endswith(".cu"),
+        enter=lambda path: walking.is_project_folder(path) and os.path.basename(path) not in _NOT_BUILT,
+        boundaries=("setup.py", "pyproject.toml", *ENVIRONMENT_MARKS),
+    )
+    return any(sources)
 
 
 def _head(path: str) -> str:
-    if not os.path.isfile(path):
-        return ""
     try:
-        with open(path, encoding="utf-8-sig", errors="replace") as file:
-            return file.read(2**18)
-    except OSError:
+        with open(path if os.path.isfile(path) else os.devnull, "rb") as file:
+            return decode(path, file.read(2**18)).text
+    except (OSError, InputError):
         return ""

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
-from envsolve.matrix.packages import kind
+from envsolve.matrix import catalogue
+from envsolve.matrix.catalogue import Matrix
 from envsolve.model.spec import Pin, Step
 from envsolve.model.versions import canonical, is_prerelease, same_release
 
@@ -22,16 +23,18 @@ def resolved_steps(pins: Sequence[Pin], *, partial: bool = False) -> tuple[Step,
     return tuple(step for step in steps if step.pins) or steps[1:]
 
 
-def project(pin: Pin) -> str:
+def project(pin: Pin, matrix: Matrix) -> str:
     """A name that conda's and pip's packages of one project share."""
-    known = kind(pin.name, pin.ecosystem)
+    known = matrix.role(pin.name, pin.ecosystem)
     return known.project if known and known.role != "provider" else canonical(pin.name)
 
 
-def without_conda_twins(pins: Iterable[Pin], conda: Iterable[Pin]) -> list[Pin]:
+def without_conda_twins(pins: Iterable[Pin], conda: Iterable[Pin], matrix: Matrix | None = None) -> list[Pin]:
     """Drop the pip rows that are only pip's view of a conda package."""
-    versions = {project(pin): pin.exact for pin in conda}
-    return [pin for pin in pins if not (project(pin) in versions and _is_twin(pin, versions[project(pin)]))]
+    matrix = matrix or catalogue.load()
+    versions = {project(pin, matrix): pin.exact for pin in conda}
+    named = ((pin, project(pin, matrix)) for pin in pins)
+    return [pin for pin, name in named if not (name in versions and _is_twin(pin, versions[name]))]
 
 
 def _is_twin(pin: Pin, conda_version: str) -> bool:

@@ -104,7 +104,7 @@ def test_an_unreadable_line_costs_only_itself(project):
         ("unreadable", "torch=1.12"),
         ("unreadable", "--frobnicate"),
         ("unreadable", "-r"),
-        ("not-followed", "https://a.example/r.txt"),
+        ("not-judged", "https://a.example/r.txt"),
     ]
 
 

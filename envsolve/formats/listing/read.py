@@ -26,9 +26,9 @@ def read(document: Document, context: Context) -> Spec:
         raise InputError(f"larger than the limit of {MAX_CHARACTERS >> 20} MiB for a listing", document.path)
     # Markdown and the tags before rows are blanked, not removed, so that offsets still hold.
     text = re.sub(_DECORATION, lambda match: " " * len(match[0]), document.text)
-    rows = tables.rows(document, text)
+    rows = tables.rows(document, text, context.matrix)
     platform = host.platform(text)
-    pins, builds = reports.with_reported(document, text, rows.pins, platform)
+    pins, builds = reports.with_reported(document, text, rows.pins, platform, context.matrix)
     if not pins:
         raise InputError(ABSENT, document.path)
     variant = Variant(

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from envsolve.formats.listing.fields import cuda_version, field, value_of
 from envsolve.formats.present import origin, project
+from envsolve.matrix.catalogue import Matrix
 from envsolve.model.build import Build
 from envsolve.model.spec import Pin
 from envsolve.model.text import Document
@@ -15,41 +16,44 @@ from envsolve.model.versions import major, minor, numbers, same_release
 _RELEASE = r"\d+\.\d[\w.+]{0,80}(?<!\.)"
 
 
-def with_reported(document: Document, text: str, rows: Sequence[Pin], platform: str) -> tuple[list[Pin], list[Build]]:
+def with_reported(
+    document: Document, text: str, rows: Sequence[Pin], platform: str, matrix: Matrix
+) -> tuple[list[Pin], list[Build]]:
     """The rows, with the frameworks that the report names added or put right, and those frameworks' builds."""
     pins, builds = list(rows), []
 
-    if pin := _reported_torch(document, text):
-        builds.append(_torch(text, pin, _settle(pins, pin), platform))
+    if pin := _reported_torch(document, text, matrix):
+        builds.append(_torch(text, pin, _settle(pins, pin, matrix), platform))
     cuda = cuda_version(value_of(text, "CUDA Build Version", r"\d+"))
-    if cuda and (pin := _stated(document, text, "CuPy")) and not field(text, "CuPy Platform", "AMD"):
-        pin = _settle(pins, replace(pin, name=_cupy_wheel(pin.exact, cuda)))
+    if cuda and (pin := _stated(document, text, "CuPy version")) and not field(text, "CuPy Platform", "AMD"):
+        pin = _settle(pins, replace(pin, name=_cuda_wheel(pin, cuda)), matrix)
         builds.append(replace(_build(pin, platform), cuda=cuda, source="the pasted cupy.show_config()"))
-    others = [_stated(document, text, "NumPy") if cuda else None]
-    others.append(_stated(document, text, "vLLM") if field(text, "(?:vLLM Build Flags|PyTorch version)", "") else None)
-    listed = {project(pin) for pin in pins}
+    others = [_stated(document, text, "NumPy version") if cuda else None]
+    if field(text, "(?:vLLM Build Flags|PyTorch version)", ""):
+        others.append(_stated(document, text, "vLLM version"))
+    listed = {project(pin, matrix) for pin in pins}
     return pins + [pin for pin in others if pin and pin.name not in listed], builds
 
 
-def _stated(document: Document, text: str, name: str, followed_by: str = "") -> Pin | None:
-    found = field(text, f"{name} version", _RELEASE + followed_by)
-    return Pin(name.lower(), "pip", f"=={found['value'].lower()}", span=document.span(*found.span())) if found else None
+def _stated(document: Document, text: str, key: str, followed_by: str = "") -> Pin | None:
+    """The package whose name starts a field's key."""
+    found, name = field(text, key, _RELEASE + followed_by), key.split()[0].lower()
+    return Pin(name, "pip", f"=={found['value'].lower()}", span=document.span(*found.span())) if found else None
 
 
-def _reported_torch(document: Document, text: str) -> Pin | None:
+def _reported_torch(document: Document, text: str, matrix: Matrix) -> Pin | None:
     """Issue templates ask for "PyTorch version:" too; the report's own is the one that the build follows."""
     if not field(text, "CUDA used to build PyTorch", ""):
         return None
-    pin = _stated(document, text, "PyTorch", r"(?=\s{1,200}(?:Is debug|CUDA used))") or _stated(
-        document, text, "PyTorch"
-    )
-    return replace(pin, name="torch") if pin else None
+    key = "PyTorch version"
+    pin = _stated(document, text, key, r"(?=\s{1,200}(?:Is debug|CUDA used))") or _stated(document, text, key)
+    return replace(pin, name=project(replace(pin, ecosystem="conda"), matrix)) if pin else None
 
 
-def _settle(pins: list[Pin], reported: Pin) -> Pin:
+def _settle(pins: list[Pin], reported: Pin, matrix: Matrix) -> Pin:
     """Make the reported package the one in force, and return its row as it was listed."""
-    name = project(reported)
-    rows = [(index, pin) for index, pin in enumerate(pins) if project(pin) == name]
+    name = project(reported, matrix)
+    rows = [(index, pin) for index, pin in enumerate(pins) if project(pin, matrix) == name]
     wheel = "+" in reported.exact and origin(reported) == "pytorch-index"
     for index, pin in sorted(rows, key=lambda row: row[1].ecosystem != "pip"):
         if pin.ecosystem == "pip":
@@ -81,7 +85,7 @@ def _build(pin: Pin, platform: str) -> Build:
     return Build(pin.name, pin.exact.partition("+")[0], origin(pin), platform or "linux-64", build=pin.build)
 
 
-def _cupy_wheel(version: str, cuda: str) -> str:
+def _cuda_wheel(pin: Pin, cuda: str) -> str:
     """The report leaves out the distribution's name. From CuPy 11 and CUDA 11.2 on, one wheel serves a CUDA major."""
-    one_for_major = major(version) >= 11 and numbers(cuda) >= (11, 2)
-    return f"cupy-cuda{major(cuda)}x" if one_for_major else f"cupy-cuda{cuda.replace('.', '')}"
+    one_for_major = major(pin.exact) >= 11 and numbers(cuda) >= (11, 2)
+    return f"{pin.name}-cuda{major(cuda)}x" if one_for_major else f"{pin.name}-cuda{cuda.replace('.', '')}"

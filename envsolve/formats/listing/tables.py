@@ -8,11 +8,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice, pairwise
 
-from envsolve.formats.present import without_conda_twins
+from envsolve.formats.present import project, without_conda_twins
 from envsolve.formats.requirements.read import logical_lines
 from envsolve.formats.syntax.conda_syntax import channel_name, parse_matchspec
 from envsolve.formats.syntax.pip_syntax import parse_requirement
-from envsolve.matrix.packages import kind
+from envsolve.matrix.catalogue import Matrix
 from envsolve.model.errors import InputError
 from envsolve.model.spec import Gap, Pin
 from envsolve.model.text import Document
@@ -23,6 +23,8 @@ MAX_ROWS = 20_000
 _NAME = r"(?<!\S)(?P<name>[a-z0-9_][\w.+-]{0,100})"
 _VERSION = r"v?\d[\w.+!-]{0,80}"
 _SAME_LINE = r"[^\S\r\n]{1,200}"
+_LINE_END = r"[ \t]{0,200}(?:[\r\n]|\Z)"
+_FOLDER = r"(?:/|[a-z]:\\)"
 _CONDA_ROW = (
     rf"{_NAME}\s{{1,200}}(?P<version>{_VERSION}|custom)\s{{1,200}}(?P<build>[\w.+]{{1,100}}|<pip>)(?!\S)"
     rf"(?!{_SAME_LINE}\d+\.\d)"
@@ -37,11 +39,17 @@ _PIP_HEADER = (
 )
 _PIP_ROW = (
     rf"{_NAME}{_SAME_LINE}\(?(?P<version>{_VERSION})\)?(?!\S)"
-    rf"(?:{_SAME_LINE}(?:(?:/|[a-z]:\\)\S{{0,400}}|\d+(?=[ \t]{{0,200}}(?:[\r\n]|\Z))))?"
+    rf"(?:{_SAME_LINE}\d+\w{{0,40}}(?={_LINE_END}|{_SAME_LINE}{_FOLDER}))?"
+    rf"(?:(?:{_SAME_LINE}{_FOLDER}\S{{0,400}}(?: [^\s\\/]{{0,80}}[\\/]\S{{0,400}}){{0,4}}){{1,2}}"
+    rf"(?:{_SAME_LINE}[a-z]{{2,12}}(?:{_SAME_LINE}\d[\d.]{{0,12}})?(?={_LINE_END}))?)?"
 )
 _EXPORT_ROW = rf"{_NAME}=(?P<version>[\w.+!-]{{1,80}})=(?P<build>[\w.+]{{1,100}})(?!\S)"
 _FROZEN_ROW = rf"{_NAME}(?:===?{_VERSION}| @ [a-z+]{{3,12}}://\S{{1,2000}})(?!\S)"
-_NOT_IN_PIP_LISTS = frozenset({"cuda", "cudnn", "driver", "gcc", "python", "pytorch", "ubuntu", "windows"})
+_NOT_PACKAGES = frozenset({"cuda", "driver", "gcc", "python", "ubuntu", "windows"})
+_RANGE = (
+    r"(?m)^[ \t]{0,16}(?P<entry>(?P<name>[\w.-]{1,100})(?:\[[\w,-]{1,80}\])? ?"
+    r"[<>~!=]=? ?\d[\w.*+,<>=!~ ]{0,80})(?:#.*)?\r?$"
+)
 
 _Run = list[re.Match[str]]
 
@@ -54,24 +62,47 @@ class Rows:
     """Whether they show every package, which the output of `grep` or of a report does not."""
 
 
-def rows(document: Document, text: str) -> Rows:
+def rows(document: Document, text: str, matrix: Matrix) -> Rows:
     """`text` is the document's, with its decoration blanked. Of two rows for one package, the first counts."""
+    if records := _json_records(document):
+        return Rows(tuple(_limited(records, document)), (), True)
     from_conda = _limited(chain(_conda_table(document, text), _conda_export(document, text)), document)
     taken = {pin.span.start for pin in from_conda if pin.span}
-    from_pip = _limited(chain(_frozen(document, text), _pip_table(document, text, taken)), document)
+    from_pip = _limited(chain(_frozen(document, text), _pip_table(document, text, taken, matrix)), document)
     conda = [pin for pin in from_conda if pin.ecosystem == "conda"]
     by_pip = [pin for pin in from_conda if pin.ecosystem == "pip"]
     overlaid = {pin.name for pin in by_pip}
-    own = {id(pin) for pin in without_conda_twins(from_pip, conda)}
+    own = {id(pin) for pin in without_conda_twins(from_pip, conda, matrix)}
     distinct: dict[tuple[str, str], Pin] = {}
     for pin in (*conda, *(pin for pin in from_pip if id(pin) in own or pin.name in overlaid), *by_pip):
         distinct.setdefault((pin.ecosystem, pin.name), pin)
     filtered = re.search(r"(?i)\[(?:pip3?|conda)\]|\bgrep\b|\bfindstr\b", document.text)
     complete = ("conda", "python") in distinct or ("pip", "pip") in distinct or _has_header(text)
-    if not complete and not any(kind(pin.name, pin.ecosystem) for pin in distinct.values()):
+    if not complete and not any(matrix.role(pin.name, pin.ecosystem) for pin in distinct.values()):
         return Rows((), (), False)  # Manuals and logs are full of lines that look like rows.
     whole = complete and not filtered
-    return Rows(tuple(distinct.values()), _gaps(document, text, [*from_conda, *from_pip]), whole)
+    gaps = {gap.span.line: gap for gap in _gaps(document, text, [*from_conda, *from_pip])}
+    listed = {project(pin, matrix) for pin in distinct.values()}
+    gaps |= {gap.span.line: gap for gap in _requirements_beside(document, text, listed, matrix)}
+    return Rows(tuple(distinct.values()), tuple(gaps.values()), whole)
+
+
+def _json_records(document: Document) -> Iterator[Pin] | None:
+    if not re.search(r'(?m)^\[\s*\{\s*"', document.text):
+        return None
+    from envsolve.formats.listing.json_lists import pins
+
+    return iter(found) if (found := pins(document)) else None
+
+
+def _requirements_beside(document: Document, text: str, listed: set[str], matrix: Matrix) -> Iterator[Gap]:
+    """A requirement on a GPU package that no row shows must not pass for prose."""
+    for line in islice(re.finditer(_RANGE, text), MAX_ROWS):
+        name = canonical(line["name"])
+        role = matrix.role(name, "pip") or matrix.role(name, "conda")
+        if role and role.role not in ("dependency", "provider") and role.project not in listed:
+            span = document.span(line.start("entry"), line.start("entry") + len(line["entry"].rstrip()))
+            yield Gap("unreadable", "a requirement, and not a row of the listing", span)
 
 
 def _limited(pins: Iterator[Pin], document: Document) -> list[Pin]:
@@ -155,7 +186,7 @@ def _in_command_or_comment(row: re.Match[str]) -> bool:
     return "install " in before.lower() or (before.lstrip().startswith("#") and "platform:" not in before)
 
 
-def _pip_table(document: Document, text: str, taken: set[int]) -> Iterator[Pin]:
+def _pip_table(document: Document, text: str, taken: set[int], matrix: Matrix) -> Iterator[Pin]:
     headers = _ends(_PIP_HEADER, text)
     matches = (row for row in re.finditer(_PIP_ROW, text, re.IGNORECASE) if row.start() not in taken)
     begun = False
@@ -163,19 +194,20 @@ def _pip_table(document: Document, text: str, taken: set[int]) -> Iterator[Pin]:
         alone = [row for row in run if _alone_on_line(row) and "." in row["version"]]
         if run[0].start() in headers:
             begun, alone = True, run
-        elif not alone or not ((begun and _in_columns(alone[0])) or _is_pip_list(run, alone)):
+        elif not alone or not ((begun and _in_columns(alone[0])) or _is_pip_list(run, alone, matrix)):
             continue
         for row in alone:
             span = document.span(row.start(), row.end("version"))
             yield Pin(canonical(row["name"]), "pip", f"=={row['version'].lower()}", span=span)
 
 
-def _is_pip_list(run: _Run, alone: _Run) -> bool:
+def _is_pip_list(run: _Run, alone: _Run, matrix: Matrix) -> bool:
     """Without its header, a list has to differ from a table of figures and from "Ubuntu 20.04, CUDA 11.3"."""
     names = {canonical(row["name"]) for row in run}
-    if names & _NOT_IN_PIP_LISTS or not (len(alone) > 2 or _in_columns(alone[0])):
+    only_condas = any(matrix.role(name, "conda") and not matrix.role(name, "pip") for name in names)
+    if names & _NOT_PACKAGES or only_condas or not (len(alone) > 2 or _in_columns(alone[0])):
         return False
-    return "pip" in names or any(kind(name, "pip") for name in names)
+    return "pip" in names or any(matrix.role(name, "pip") for name in names)
 
 
 def _alone_on_line(row: re.Match[str]) -> bool:

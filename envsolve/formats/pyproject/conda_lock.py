@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from envsolve.formats.pyproject.reading import Manifest
 from envsolve.formats.syntax.conda_syntax import parse_matchspec
-from envsolve.matrix.tables import table
+from envsolve.matrix.catalogue import Matrix
 from envsolve.model.spec import Pin, Step
 from envsolve.model.versions import canonical
 
@@ -25,14 +25,15 @@ def steps(reading: Manifest, declared: Step) -> tuple[Step, Step]:
         if all_pip or pin.url or pin.source or pin.name in from_pypi:
             pip.append(pin)
         elif pin.name not in listed:
-            conda.append(Pin(_conda_name(pin.name), "conda", _conda_constraint(pin), marker=pin.marker, span=pin.span))
+            name = _conda_name(pin.name, reading.context.matrix)
+            conda.append(Pin(name, "conda", _conda_constraint(pin), marker=pin.marker, span=pin.span))
     channels = tuple(source for item in own["channels"].items for source in reading.source("channel", item))
     return Step("conda", tuple(conda), channels, declared.span), replace(declared, pins=tuple(pip))
 
 
-def _conda_name(name: str) -> str:
+def _conda_name(name: str, matrix: Matrix) -> str:
     """conda-lock translates PyPI's names, as `torch` into `pytorch`."""
-    rows = table("packages")
+    rows = matrix.table("packages")
     project = next((row["project"] for row in rows if (row["name"], row["ecosystem"]) == (name, "pip")), "")
     twins = (row["name"] for row in rows if (row["project"], row["ecosystem"]) == (project, "conda"))
     return next(twins, name) if project == name else name

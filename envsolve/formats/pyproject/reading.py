@@ -14,7 +14,7 @@ from envsolve.formats.local_projects import located
 from envsolve.formats.syntax import toml_nodes
 from envsolve.formats.syntax.pip_syntax import parse_constraint, parse_requirement
 from envsolve.formats.syntax.toml_nodes import Node
-from envsolve.model.spec import Gap, Mention, Pin, Source, Spec, Variant
+from envsolve.model.spec import Gap, GapKind, Mention, Pin, Source, Spec, Variant
 from envsolve.model.text import Document, Span
 from envsolve.model.versions import canonical
 
@@ -90,8 +90,8 @@ class Manifest:
     def source(self, kind: Literal["channel", "index", "extra-index", "find-links"], node: Node) -> list[Source]:
         return [Source(kind, node.text, self.span(node))] if node.text else []
 
-    def gap(self, kind: Literal["unreadable", "not-followed"], reason: str, span: Span) -> None:
-        self.gaps[Gap(kind, reason, span)] = None
+    def gap(self, kind: GapKind, reason: str, span: Span, subject: str = "") -> None:
+        self.gaps[Gap(kind, reason, span, subject)] = None
 
     @contextmanager
     def tolerating(self, span: Span) -> Iterator[None]:

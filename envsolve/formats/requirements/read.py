@@ -11,10 +11,12 @@ from typing import Literal
 
 from envsolve.formats.context import MAX_ENTRIES, Context, check_count
 from envsolve.formats.local_projects import located
+from envsolve.formats.requirements.recognise import written_for_conda
+from envsolve.formats.syntax.pasted import blank, without_surroundings
 from envsolve.formats.syntax.pip_syntax import MAX_LENGTH, parse_requirement
 from envsolve.model.errors import InputError
 from envsolve.model.spec import Gap, Pin, Source, Spec, Step, Variant
-from envsolve.model.text import Document, Span
+from envsolve.model.text import Document, Span, redact
 
 MAX_INCLUDE_DEPTH = 64
 MAX_SOURCES = 1000
@@ -41,7 +43,7 @@ _VERSION_LIKE = r"cpu|[a-z]{0,4}\d{1,4}(?:\.\d{1,4}){0,3}(?:\+\w{1,12})?"
 def read(document: Document, context: Context) -> Spec:
     found = Requirements(context, os.path.dirname(document.path))
     whole = document.span(0, len(document.text))
-    if written_for_conda(document.text):
+    if written_for_conda(document.text, context.matrix):
         step = Step("conda", tuple(_conda_pins(document, found.gaps)), span=whole)
     else:
         found.add_document(document)
@@ -60,26 +62,14 @@ def include(
 
 
 def logical_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Each entry and where it starts. Comments and code fences go; continuations are blanked, so offsets hold."""
+    """Each entry and where it starts. Comments, prompts, fences and continuations are blanked, so offsets hold."""
+    text = without_surroundings(text)
     if "#" in text:
-        text = re.sub(r"#(?<!\S#)[^\r\n]*", lambda match: " " * len(match[0]), text)
+        text = re.sub(r"#(?<!\S#)[^\r\n]*", blank, text)
     if "\\" in text:
-        text = re.sub(r"\\[ \t]*(?:\r\n?|\n|\Z)", lambda match: " " * len(match[0]), text)
+        text = re.sub(r"\\[ \t]*(?:\r\n?|\n|\Z)", blank, text)
     for match in re.finditer(r"\S[^\r\n]*", text):
-        if not match[0].startswith("```"):
-            yield match.start(), match[0].rstrip()
-
-
-def written_for_conda(text: str) -> bool:
-    """Whether a list is one for `conda install --file`, rather than one for pip with `=` mistyped for `==`."""
-    text = text[: 2**16].lower().replace("\r", "\n")
-    single = len(re.findall(r"(?m)^[\w.:/-]{1,200} ?= ?\d", text))
-    if single < 2 or single <= text.count("=="):
-        return False
-    return (
-        re.search(r"(?m)^(?:python|pytorch|cudatoolkit)[\s=<>]|^\S{1,200}(?:::|=\d[^=\s]*=)|^#.*conda", text)
-        is not None
-    )
+        yield match.start(), match[0].rstrip()
 
 
 def _conda_pins(document: Document, gaps: list[Gap]) -> Iterator[Pin]:
@@ -195,7 +185,9 @@ class Requirements:
 
     def _include(self, target: str, span: Span, constraints: bool) -> None:
         if re.match(r"(?i)https?://", target) or _VARIABLE.search(target):
-            self.gaps.append(Gap("not-followed", "the included file is not on this machine", span))
+            unset = _VARIABLE.search(target)
+            cause = f"its path depends on {unset[0]}, which is not set" if unset else "it is not on this machine"
+            self.gaps.append(Gap("not-judged", f"the included file was not read: {cause}", span, redact(target)))
             return
         path = os.path.join(os.path.dirname(span.file), re.sub(r"^file:(?://)?", "", target).replace("\\", "/"))
         if os.path.realpath(path) in self._open:

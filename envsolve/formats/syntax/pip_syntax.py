@@ -128,10 +128,7 @@ def describe_address(address: str) -> tuple[str, str, str]:
     path = re.sub(r"^[\w+.-]+://[^/]*", "", path.replace("\\", "/"))
     file = path.rpartition("/")[2]
     if file.lower().endswith(".whl"):
-        parts = file[:-4].lower().split("-")
-        if len(parts) not in (5, 6) or not _VERSION.fullmatch(parts[1]):
-            raise ValueError("a wheel's name has the form NAME-VERSION-PYTHON-ABI-PLATFORM.whl")
-        return canonical(parts[0]), parts[1], "-".join(parts[-3:])
+        return _describe_wheel(file.lower())
     if egg := re.search(rf"(?:^|&)egg=({_NAME})", fragment):
         return canonical(re.sub(r"-\d+\.\d.*", "", egg[1])), "", ""
     path, snapshots = re.subn(r"/(?:-/)?(?:archive|tarball|zipball)(?:/.*)?$", "", path)
@@ -141,3 +138,13 @@ def describe_address(address: str) -> tuple[str, str, str]:
         path = re.sub(r"^git\+[\w.-]+@[\w.-]+:", "", path).partition("@")[0]
     stem = re.sub(rf"(?i)(?:\.git|{_ARCHIVE})$", "", path.rstrip("/").rpartition("/")[2])
     return canonical("-".join(re.findall(r"[A-Za-z0-9]+", stem))) or UNNAMED, "", ""
+
+
+def _describe_wheel(file: str) -> tuple[str, str, str]:
+    from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+
+    try:
+        name, version, _, _ = parse_wheel_filename(file)
+    except InvalidWheelFilename:
+        raise ValueError("a wheel's name has the form NAME-VERSION-PYTHON-ABI-PLATFORM.whl") from None
+    return name, str(version), "-".join(file.removesuffix(".whl").split("-")[-3:])

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, Literal
 
+from envsolve.formats.syntax.pasted import without_surroundings
 from envsolve.model.errors import InputError
 from envsolve.model.text import Document
 
@@ -139,8 +140,10 @@ def load(text: str, path: str) -> dict[str, Any]:
 
 
 def _plain(text: str) -> str:
-    """Old Mac line ends and the no-break spaces of text pasted from a page, replaced so that offsets hold."""
+    """Old Mac line ends, and a paste's no-break spaces and surroundings, replaced so that offsets hold."""
     text = text.replace("\xa0", " ")
+    if '"""' not in text and "'''" not in text:  # A long string may quote a terminal session.
+        text = without_surroundings(text)
     return re.sub(r"\r(?!\n)", "\n", text) if "\r" in text else text
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
+from envsolve.formats.syntax.pasted import without_surroundings
 from envsolve.model.errors import InputError
 from envsolve.model.text import Document, Span
 
@@ -100,9 +101,8 @@ def _compose(text: str, path: str) -> Node | None:
 
 
 def _blanked(text: str) -> str:
-    """Put spaces for a Markdown fence, and for the characters that YAML refuses or takes for line ends."""
-    if "```" in text:
-        text = re.sub(r"(?m)^```\w{0,12}", lambda fence: " " * len(fence[0]), text, count=2)
+    """Put spaces for prompts and fences, and for the characters that YAML refuses or takes for line ends."""
+    text = without_surroundings(text)
     refused, position = re.compile(_REFUSED_BY_YAML), 0
     while found := refused.search(text, position):
         text, position = text.replace(found[0], " "), found.end()
