@@ -39,6 +39,8 @@ class Context:
     matrix: Matrix = field(default_factory=catalogue.load)
     installer: str = ""
     """`pip` or `uv`, when the user says which of them installs a file that either can."""
+    platform: str = ""
+    """The target's platform, in conda's spelling."""
 
     def load(self, path: str) -> Document:
         """Read a file once, and remember it for `Spec.documents`."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from envsolve.model.build import Build
+from envsolve.model.compilation import Compilation
 from envsolve.model.machine import System
 from envsolve.model.text import Document, Span
 from envsolve.model.versions import conda_allows, pip_allows
@@ -135,6 +136,10 @@ class Variant:
     """Builds as an environment's own files or a paste describe them; what they state outranks the matrix."""
     optional: bool = False
     """One of several alternatives that the user picks from, such as a `cpu` or `cu121` extra."""
+    compilations: tuple[Compilation, ...] = ()
+    """The CUDA code that the recipe, or the project itself, compiles."""
+    hints: Mapping[str, Mention] = field(default_factory=dict)
+    """Versions that prose names, as in "tested with PyTorch 1.7", by project or `python`."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -53,7 +53,7 @@ def written_for_conda(text: str, matrix: Matrix) -> bool:
 
 
 def _name(line: str) -> str:
-    return re.split(r"[^\w.-]", line, maxsplit=1)[0]
+    return re.split(r"[^\w./-]", line, maxsplit=1)[0]
 
 
 def _is_entry(line: str) -> bool:
