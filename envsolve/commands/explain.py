@@ -17,7 +17,8 @@ _PROBED = "this machine"
 
 
 def explain(setting: RunContext, stream: BinaryIO, name: str, paths: Sequence[str], env: str) -> Audit:
-    reading = logs.read_log(stream, name)
+    declared = [gpu for machine in setting.machines() if _PROBED not in machine.origin for gpu in machine.gpus]
+    reading = logs.read_log(stream, name, setting.matrix, declared)
     specs = [setting.read(path) for path in paths]
     if env:
         from envsolve.formats.installed.read import read_environment

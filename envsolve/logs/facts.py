@@ -6,8 +6,7 @@ import re
 from collections.abc import Callable, Mapping
 from fnmatch import fnmatchcase
 
-from envsolve.logs import frames
-from envsolve.logs.page import Page
+from envsolve.logs.frames import PROJECT, Tracebacks, installed_package
 from envsolve.logs.signatures import catalogue
 from envsolve.logs.templates import TemplateMatch
 from envsolve.matrix import cuda
@@ -16,10 +15,11 @@ from envsolve.model.versions import canonical, cuda_numbered, minor, numbers
 
 
 class Facts:
-    def __init__(self, page: Page, match: TemplateMatch, clues: Mapping[str, str]) -> None:
-        self.page = page
+    def __init__(self, tracebacks: Tracebacks, match: TemplateMatch, clues: Mapping[str, str], owner: str) -> None:
+        self.tracebacks = tracebacks
+        self.page = tracebacks.page
         self.match = match
-        self._stated = {**clues, **match.fields}
+        self._stated = {**clues, **capability(match.fields), "owner": owner}
         self._known: dict[str, str] = {}
 
     def stated(self, name: str) -> str:
@@ -50,6 +50,13 @@ class Facts:
 
     def _all_known(self, text: str) -> bool:
         return all(self[name] for name in re.findall(r"\{(\w+)\}", text))
+
+
+def capability(fields: Mapping[str, str]) -> dict[str, str]:
+    """The fields, with `sm` worked out where they give it in parts or, as TensorRT does, in hexadecimal."""
+    if "sm_hex" in fields:
+        return {"sm": "{}{}".format(*divmod(int(fields["sm_hex"], 16), 256)), **fields}
+    return {"sm": fields["sm_major"] + fields["sm_minor"], **fields} if "sm_major" in fields else dict(fields)
 
 
 def cuda_version(text: str) -> str:
@@ -161,7 +168,7 @@ def _project(facts: Facts) -> str:
 def _host(facts: Facts) -> str:
     """The package that holds the file that the message names; `project` when that lies outside any."""
     path = facts["path"]
-    return frames.installed_package(path) or (frames.PROJECT if re.search(r"[/\\]", path) else "")
+    return installed_package(path) or (PROJECT if re.search(r"[/\\]", path) else "")
 
 
 DERIVED: Mapping[str, Callable[[Facts], str]] = {
@@ -188,5 +195,8 @@ DERIVED: Mapping[str, Callable[[Facts], str]] = {
     "project": _project,
     "host": _host,
     "line": lambda facts: facts.page.around(facts.match.start, facts.match.end),
-    "owner": lambda facts: facts.stated("owner") or frames.owner(facts.page, facts.match.start, facts.match.end),
+    "culprit": lambda facts: "" if facts["owner"] == PROJECT else facts["owner"],
+    "provider": lambda facts: facts.tracebacks.provider(facts["module"], facts["path"], facts.match.start),
+    "importer": lambda facts: facts.tracebacks.importer(facts["provider"], facts.match.start),
+    "importing": lambda facts: "yes" * facts.tracebacks.is_importing(facts.match.start),
 }

@@ -29,7 +29,7 @@ _PREFIX = re.compile(
       | [EW]\d{4}[ ][\d:.]{8,16}[ ]{1,8}\d{1,20}[ ]\S{1,200}\.py:\d{1,6}\]      # torch's logger
       | \#\d{1,4}[ ]\d{1,6}\.\d{1,3}                                           # BuildKit
       | [\w.-]{1,60}[-_]\d{1,3}[ ]{1,30}\|                                     # Compose
-      | >(?=[ >]) | E(?=[ ]{3})                                                # a quotation, pytest
+      | >(?=[ >]|$) | E(?=[ ]{3})                                                # a quotation, pytest
     )[ ]?){1,8}""",
     re.VERBOSE,
 )
@@ -37,7 +37,10 @@ _PREFIX = re.compile(
 
 class Page:
     def __init__(self, pieces: Iterable[tuple[int, bytes]]) -> None:
-        self.lines = [line for first, data in pieces for line in _lines(first, data)]
+        read = [line for first, data in pieces for line in _lines(first, data)]
+        self._quoted = {number for number, _, quoted in read if quoted}
+        self._filled = {number for number, text, _ in read if not text.lstrip().startswith("```")}
+        self.lines = [(number, text) for number, text, _ in read]
         """Numbers and texts of the lines that are not blank, spaced as they were."""
         width = _wrap_width([text for _, text in self.lines])
         self._starts: list[int] = []
@@ -74,6 +77,17 @@ class Page:
         before = self.text[max(0, start - 300) : start].rpartition("\n")[2]
         return before + self.text[start:end] + self.text[end : end + after].partition("\n")[0]
 
+    def is_quoted(self, place: int) -> bool:
+        return self._number(place) in self._quoted
+
+    def stands_alone(self, place: int) -> bool:
+        """Whether a place's line is a paragraph or a code block by itself."""
+        number = self._number(place)
+        return self._filled.isdisjoint((number - 1, number + 1))
+
+    def _number(self, place: int) -> int:
+        return self.lines[bisect_right(self._starts, place) - 1][0]
+
     def quote(self, name: str, start: int, end: int) -> tuple[Span, str]:
         """The line on which a stretch of `text` starts, clipped around it, and the stretch's place in that."""
         number, whole = self.lines[index := bisect_right(self._starts, start) - 1]
@@ -86,12 +100,13 @@ class Page:
         return span, shown + ("..." if len(line) > cut + _CLIP else "")
 
 
-def _lines(first: int, data: bytes) -> Iterator[tuple[int, str]]:
+def _lines(first: int, data: bytes) -> Iterator[tuple[int, str, bool]]:
+    """The number and the text of each line that is not blank, and whether it is quoted."""
     text = _UNPRINTABLE.sub(" ", _DEBRIS.sub("", data.decode("utf-8-sig", "replace")))
     for number, line in enumerate(text.split("\n"), first):
-        line = _unescaped(line[prefix.end() :] if (prefix := _PREFIX.match(line)) else line)
-        if line.strip():
-            yield number, redact(line)
+        rest = _unescaped(line[prefix.end() :] if (prefix := _PREFIX.match(line)) else line)
+        if rest.strip():
+            yield number, redact(rest), line.startswith(">")
 
 
 def _unescaped(line: str) -> str:

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import codecs
 import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import BinaryIO
 
 from envsolve.logs.clues import gather, named_gpus
-from envsolve.logs.frames import PROJECT
+from envsolve.logs.frames import PROJECT, Tracebacks
 from envsolve.logs.page import Page
 from envsolve.logs.sieve import Excerpt, sift
-from envsolve.logs.sightings import Sighting, hits, sightings
+from envsolve.logs.sightings import Sighting, matches, sightings
 from envsolve.logs.signatures import catalogue
+from envsolve.matrix.catalogue import Matrix, load
 from envsolve.model.errors import InputError
 from envsolve.model.findings import Evidence, Finding, Severity
+from envsolve.model.machine import Gpu
 from envsolve.model.spec import Spec
 from envsolve.model.text import Span
 
@@ -35,20 +37,24 @@ class ParsedLog:
     driver: str = ""
 
 
-def diagnose(text: str) -> tuple[Finding, ...]:
+def diagnose(text: str, matrix: Matrix | None = None) -> tuple[Finding, ...]:
     """The causes of the errors in a text, likeliest first; empty when none is recognised."""
     excerpt = _excerpt(io.BytesIO(codecs.BOM_UTF8 + text.encode("utf-8", "replace")), _UNNAMED)
-    return _read(Page(excerpt.pieces), excerpt, _UNNAMED)[0].findings
+    return _read(Page(excerpt.pieces), excerpt, _UNNAMED, matrix or load(), ())[0].findings
 
 
-def read_log(stream: BinaryIO, name: str) -> ParsedLog:
-    """Name the causes of a log of any size, and say what it reveals of the environment and the machine."""
+def read_log(stream: BinaryIO, name: str, matrix: Matrix | None = None, declared: Sequence[Gpu] = ()) -> ParsedLog:
+    """Name the causes of a log of any size, and say what it reveals of the environment and the machine.
+
+    The `declared` GPUs count when the log names none.
+    """
     from envsolve.logs import revealed
 
+    matrix = matrix or load()
     excerpt = _excerpt(stream, name)
     page = Page(excerpt.pieces)
-    reading, clues = _read(page, excerpt, name)
-    spec = revealed.spec(page, name, whole=excerpt.tallies is None, platform=clues.get("platform", ""))
+    reading, clues = _read(page, excerpt, name, matrix, declared)
+    spec = revealed.spec(page, name, matrix, whole=excerpt.tallies is None, platform=clues.get("platform", ""))
     if not spec:
         return reading
     gpus, driver = spec.gpus or reading.gpus, spec.driver or reading.driver
@@ -64,13 +70,15 @@ def _excerpt(stream: BinaryIO, name: str) -> Excerpt:
         raise InputError(f"cannot be read: {error.strerror or error}", name) from None
 
 
-def _read(page: Page, excerpt: Excerpt, name: str) -> tuple[ParsedLog, dict[str, str]]:
-    found = hits(page)
+def _read(
+    page: Page, excerpt: Excerpt, name: str, matrix: Matrix, declared: Sequence[Gpu]
+) -> tuple[ParsedLog, dict[str, str]]:
+    found = matches(page)
     gpus = named_gpus(page)
-    clues = gather(page, (hit.match for hit in found), gpus)
+    clues = gather(page, (each.match for each in found), gpus or declared)
     findings: list[Finding] = []
     lines: dict[int, str] = {}
-    for sighting in _separate(sightings(page, found, clues)):
+    for sighting in _separate(sightings(Tracebacks(page, matrix), found, clues)):
         span, line = page.quote(name, sighting.facts.match.start, sighting.facts.match.end)
         if lines.setdefault(span.line, line) != line:
             # Two messages lie far apart on one long line: show both stretches.
@@ -90,7 +98,7 @@ def _separate(ranked: list[Sighting]) -> list[Sighting]:
     explained: set[str] = set()
     for sighting in ranked:
         codes = {catalogue().causes[name].code for name in sighting.meaning.causes}
-        if not kept or (sighting.meaning.rank != "effect" and not codes & explained):
+        if not kept or (sighting.meaning.rank not in ("effect", "mention") and not codes & explained):
             kept.append(sighting)
             explained |= codes
     return kept[:_MOST]
@@ -123,6 +131,7 @@ def _findings(sighting: Sighting, span: Span, how_often: str, leading: bool) -> 
         )
 
     message = meaning.message + how_often + (f"; most likely {first.says}" if others else "")
-    yield finding(first.code, "error" if leading else "warning", first.label, message, meaning.help or first.help)
+    advice = meaning.help or (facts["culprit"] and first.help_for_package) or first.help
+    yield finding(first.code, "error" if leading else "warning", first.label, message, advice)
     for cause in others if leading else ():
         yield finding(cause.code, "note", cause.label, f"another candidate: {cause.says}", cause.check)

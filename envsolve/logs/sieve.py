@@ -16,6 +16,7 @@ from typing import BinaryIO
 
 from envsolve.logs.templates import Template
 from envsolve.model.errors import InputError
+from envsolve.model.text import encoding_of
 
 _CHUNK = 2**20
 _BLOCK = 2**14
@@ -83,7 +84,7 @@ def _chunks(stream: BinaryIO, name: str) -> Iterator[bytes]:
     if first.startswith(_ARCHIVES):
         raise InputError("a compressed file; unpack it, or pipe it in through `zcat`", name)
     chunks: Iterator[bytes] = chain([first], iter(lambda: _read(stream), b""))
-    if encoding := _wide_encoding(first):
+    if not (encoding := encoding_of(first)).startswith("utf-8"):
         chunks = (text.encode() for text in codecs.iterdecode(chunks, encoding, "replace"))
     # Where there are line feeds, a lone carriage return is a progress bar's and starts no line.
     line_end = b"\r\n" if b"\n" in first else b"\r"
@@ -98,17 +99,6 @@ def _read(stream: BinaryIO) -> bytes:
     while len(data) < _CHUNK and (more := stream.read(_CHUNK - len(data))):
         data += more
     return bytes(data)
-
-
-def _wide_encoding(start: bytes) -> str:
-    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    even, odd = start[0:200:2], start[1:200:2]
-    if abs(even.count(0) - odd.count(0)) > len(even) / 2:
-        return "utf-16-le" if odd.count(0) > even.count(0) else "utf-16-be"
-    return ""
 
 
 def _needle(template: Template, once: bool) -> _Needle:

@@ -18,8 +18,9 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
-RANKS = ("cause", "error", "warning", "effect", "hint", "noise")
-"""From a message that states the cause to one that harms nothing. An `error` printed as a warning is a `warning`."""
+RANKS = ("cause", "error", "warning", "effect", "mention", "hint", "noise")
+"""From a message that states the cause to one that harms nothing. An `error` printed as a warning is a `warning`,
+and anything in a title or in a person's own sentence is a `mention`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +31,8 @@ class Cause:
     check: str
     """How to tell it from the other candidates."""
     help: str
+    help_for_package: str = ""
+    """The next step when the code at fault came in a package, and is not the project's own."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -46,6 +49,8 @@ class Signature:
     package: str = ""
     message: str = ""
     help: str = ""
+    fallback: bool = False
+    """Marks a general message, which speaks only where no other signature matches any part of it."""
     when: Mapping[str, str] = field(default_factory=dict)
     cases: tuple[Signature, ...] = ()
 
@@ -67,6 +72,10 @@ class Catalogue:
     """Lists of globs that a `when` names as `@group`."""
     folders: Mapping[str, str]
     """The package that a folder of a source tree or of `site-packages` belongs to."""
+    patterns: Mapping[str, str]
+    """Regular expressions that name packages; `packages.toml` says what each is for."""
+    banners: tuple[Mapping[str, str], ...]
+    """Lines in which a package states its version."""
 
 
 @cache
@@ -84,6 +93,8 @@ def catalogue() -> Catalogue:
         tuple(Clue(tuple(map(Template, row["match"])), row.get("sets", {})) for row in merged("clue").values()),
         merged("group"),
         merged("folder"),
+        merged("pattern"),
+        tuple(merged("banner").values()),
     )
 
 

@@ -18,11 +18,12 @@ _WORD = _IN_WORD + "{1,300}"
 _SHAPES = {
     name: shape
     for names, shape in {
-        "version have want nvcc gcc torch": r"\d[a-z0-9.+]{0,40}",
+        "version have want nvcc gcc framework_version": r"\d[a-z0-9.+]{0,40}",
         "cuda driver_cuda": r"(?:\d{4,5}|\d{1,2}(?:\.|, ?)\d(?:\.\d{1,3})?|\d{1,2})(?!\d)",
         "driver": r"\d{3}(?:\.\d{1,3}){0,2}(?!\d)",
         "sm target oldest newest": r"\d{1,2}(?:\.|, ?)?\d[af]?(?!\d)",
         "number count sm_major sm_minor": r"\d{1,12}(?!\d)",
+        "sm_hex": r"[0-9a-f]{3}(?![0-9a-f])",
         "archs": r"(?:(?:sm_|compute_)\d{2,3}[af]?[^a-z0-9]{0,4}){1,40}",
         "wanted found": r"\d{1,2}, ?\d{1,2}, ?\d{1,2}",
         "text": r"[^\n]{1,120}?",

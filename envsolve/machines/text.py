@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import json
 import os
 import stat
 import sys
 
 from envsolve.model.errors import InputError
+from envsolve.model.text import decode
 
 
 def read_text(path: str, limit: int) -> str:
     """The text of a file (`-` is standard input) in any Unicode encoding, with plain line ends."""
-    data = _bytes(path, limit)
-    text = data.decode(json.detect_encoding(data), "replace")
-    if "\0" in text:
-        raise InputError("a binary file", path)
+    text = decode(path, _bytes(path, limit)).text
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 

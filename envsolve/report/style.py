@@ -24,8 +24,11 @@ _SECRET = (
 
 
 def hidden(text: str) -> str:
-    """Without credentials: those in addresses, and the values of settings such as `HF_TOKEN=` and `--password`."""
-    text = redact(text)
+    """Without credentials: those in addresses, and the values of settings such as `HF_TOKEN=` and `--password`.
+
+    A byte that could not be decoded becomes U+FFFD.
+    """
+    text = redact(text if text.isascii() else re.sub("[\udc80-\udcff]", "\ufffd", text))
     return re.sub(_SECRET, r"\1***", text) if any(word in text for word in _SECRET_WORDS) else text
 
 

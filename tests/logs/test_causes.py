@@ -41,6 +41,10 @@ LOGS = {
         "RuntimeError: cuFFT error: CUFFT_INTERNAL_ERROR",
         frame(f"{SITE}/mmcv/ops/nms.py", "ext_module.nms(x)") + NO_KERNEL,
         NO_OPERATOR + "but your GPU has capability (12, 0) (too new)",
+        "Error Code 1: Internal Error (Unsupported SM: 0xc00)",
+        "The GPU compute capability in your current machine is 120, which is not supported by Paddle",
+        frame(f"{SITE}/gsplat/rendering.py", "_C.projection_fwd(means)") + NO_KERNEL,
+        "error 209: no kernel image is available for execution on the device /project/csrc/sampling.cu:12",
     ],
     "arch-dropped": [
         NO_KERNEL + "this is a v100",
@@ -49,6 +53,8 @@ LOGS = {
         "ptxas a.ptx, line 9; error   : Feature '.bf16' requires .target sm_80 or higher",
         "UnsupportedCUDAError: A GPU with NVIDIA Volta™ (Compute Capability 7.0) or newer architecture is required.",
         "Error Code 9: API Usage Error (Target GPU SM 61 is not supported by this TensorRT release.)",
+        "Error Code 1: Internal Error (Unsupported SM: 0x601)",
+        frame("main.py") + "xgboost.core.XGBoostError: ../src/a.cuh: 447: This program was not compiled for SM 37",
     ],
     "ptx-jit-only": ["TensorFlow was not built with CUDA kernel binaries compatible with compute capability 9.0."],
     "driver-too-old": [
@@ -68,6 +74,11 @@ LOGS = {
     "ptx-too-new": [
         "LinkerError: [222] Call to cuLinkAddData results in UNKNOWN_CUDA_ERROR",
         "Using CUDA toolkit version (12, 3) with CUDA driver version (12, 2) requires minor version compatibility",
+        "BUT THERE IS AN ERROR:\n"
+        + frame("/home/me/try.py", "P.im2col(x)")
+        + frame(f"{SITE}/kernels/im2col.py", "cupy.cuda.compile_with_cache(code)")
+        + frame("cupy/cuda/driver.pyx")
+        + "cupy.cuda.driver.CUDADriverError: CUDA_ERROR_INVALID_PTX: a PTX JIT compilation failed",
     ],
     "toolkit-mismatch": [
         f"{SITE}/nvidia/cusparse/lib/libcusparse.so.12: undefined symbol: __nvJitLinkAddData_12_1, version libnv",
@@ -101,6 +112,8 @@ LOGS = {
         NO_OPERATOR + "xFormers wasn't build with CUDA support\n" + TOO_OLD_FOR_FLASH,
         "The conflict is caused by:\n  The user requested torch==2.1.0\n  xformers 0.0.20 depends on torch==2.0.1",
         "a.cu:5:10: fatal error: THC/THC.h: No such file or directory",
+        "Exception: Version mismatch: Open3D needs PyTorch version 1.7.*, but version 1.8.1 is installed!",
+        "ImportError: k2 was built using PyTorch 1.13.1+cu117\nBut you are using PyTorch 2.4.1 to run it",
     ],
     "duplicate-provider": [
         f"ImportError: {SITE}/torch/lib/libtorch_python.so: {TORCH_SYMBOL}",
@@ -124,6 +137,10 @@ LOGS = {
         "error in ms_deformable_im2col_cuda: no kernel image is available for execution on the device",
         f"ImportError: /project/lib/_C.cpython-38-x86_64-linux-gnu.so: {TORCH_SYMBOL}",
         frame("/project/ops/nms.py", "from model import _C") + f"ImportError: libcudart.so.9.0: {MISSING}",
+        frame(f"{SITE}/pointnet2-0.0.0-py3.10-linux-x86_64.egg/pointnet2/utils.py", "_ext.sample(x)") + NO_KERNEL,
+        "CUDA kernel failed : no kernel image is available for execution on the device\n"
+        + frame(f"{SITE}/torch/nn/functional.py", "return torch._C._nn.gelu(x)")
+        + NO_KERNEL,
     ],
     "no-such-build": [
         "Because torch==1.12.0+cu113 has no wheels with a matching Python ABI\n      tag and you require it",
@@ -138,6 +155,19 @@ LOGS = {
         "ImportError: cannot import name 'packaging' from 'pkg_resources' (/env/pkg_resources/__init__.py)",
         r'[WinError 126] The specified module could not be found. Error loading "C:\t\fbgemm.dll" or one of its'
         " dependencies.",
+    ],
+    "import-fails": [
+        frame(f"{SITE}/diffusers/utils.py")
+        + f"ImportError: cannot import name 'cached_download' from 'huggingface_hub' ({SITE}/huggingface_hub/a.py)",
+        frame("/project/model.py") + "AttributeError: module 'tensorflow' has no attribute 'placeholder'",
+        frame(f"{SITE}/flax/core.py")
+        + frame(f"{SITE}/jax/_src/deprecations.py")
+        + "AttributeError: module 'jax.random' has no attribute 'KeyArray'",
+        frame(f"{SITE}/taming/main.py") + "ModuleNotFoundError: No module named 'pytorch_lightning.utilities.old'",
+        frame(f"{SITE}/attrdict/mapping.py")
+        + "ImportError: cannot import name 'Mapping' from 'collections' (/usr/lib/python3.10/collections/__init__.py)",
+        f'  File "{SITE}/transformers/a.py", line 1, in <module>\n' + "NameError: name 'nn' is not defined",
+        "tokenizers>=0.21,<0.22 is required for a normal functioning of this module, but found tokenizers==0.20.3.",
     ],
     "not-environment": [
         OUT_OF_MEMORY,
@@ -182,6 +212,11 @@ def test_the_cause_comes_first_and_alone_is_an_error(code, text):
         f"ImportError: libGL.so.1: {MISSING}",
         "ModuleNotFoundError: No module named 'yaml'",
         "AttributeError: module 'numpy' has no attribute 'arary'",
+        frame("main.py") + "ImportError: cannot import name 'load' from 'utils' (/project/utils.py)",
+        frame("main.py") + "AttributeError: module 'utils' has no attribute 'load'",
+        frame("main.py") + "ModuleNotFoundError: No module named 'models.resnet'",
+        frame("main.py") + "AttributeError: module 'os' has no attribute 'pth'",
+        frame(f"{SITE}/pandas/frame.py") + "TypeError: drop() got an unexpected keyword argument 'colums'",
         "cuda runtime error (34) : device not ready",
         *HARMLESS,
     ],
@@ -236,3 +271,16 @@ def test_an_error_number_is_read_in_the_scheme_of_the_logs_cuda():
 def test_the_finding_gives_the_numbers(text, told):
     first = diagnose(text)[0]
     assert [each for each in told if each not in first.message + first.help] == []
+
+
+@pytest.mark.parametrize("error", [NO_KERNEL, "ImportError: cannot import name '_C' from 'gsplat'"])
+def test_an_installed_package_is_blamed_by_name_and_the_projects_build_folder_is_not(error):
+    first = diagnose(frame("/srv/render.py") + frame(f"{SITE}/gsplat/rendering.py", "_C.project(x)") + error)[0]
+    assert first.package == "gsplat" and "gsplat" in first.message + first.help
+    assert "build/" not in first.help
+
+
+def test_a_missing_name_is_told_with_both_packages():
+    error = f"ImportError: cannot import name 'HybridCache' from 'transformers' ({SITE}/transformers/__init__.py)"
+    [finding] = diagnose(frame(f"{SITE}/peft/model.py") + error)
+    assert finding.message == "peft uses `transformers.HybridCache`, which the installed transformers does not have"

@@ -218,6 +218,7 @@ def test_no_spec_is_made_from_too_little(text):
 
 
 def test_the_gpu_that_failed_is_told_from_others_that_a_thread_names():
-    assert read("fine on a Tesla T4, not on an H100; see a.py#L40").gpus == ("Tesla T4", "NVIDIA H100")
-    assert read("fine on a Tesla T4. H100 with CUDA capability sm_90").gpus == ("NVIDIA H100",)
+    assert read("fine on a Tesla T4, not on an H100; see a.py#L40").gpus == ("NVIDIA H100",)
+    assert read("tried a Tesla T4 and an H100").gpus == ("Tesla T4", "NVIDIA H100")
+    assert read("I also own a Tesla T4. H100 with CUDA capability sm_90").gpus == ("NVIDIA H100",)
     assert read("Graphics Device with CUDA capability sm_86").gpus == ("sm_86",)

@@ -14,7 +14,14 @@ KNOWN = catalogue()
 MEANINGS = [meaning for each in KNOWN.signatures.values() for meaning in (each, *each.cases)]
 MESSAGES = [template for each in KNOWN.signatures.values() for template in each.templates]
 CLUES = [template for clue in KNOWN.clues for template in clue.templates]
-SAMPLES = {"driver": "535.54", "archs": "sm_80 sm_86", "wanted": "8, 5, 0", "found": "8, 1, 1", "...": " so "}
+SAMPLES = {
+    "sm_hex": "806",
+    "driver": "535.54",
+    "archs": "sm_80 sm_86",
+    "wanted": "8, 5, 0",
+    "found": "8, 1, 1",
+    "...": " so ",
+}
 
 
 def sample(template):
@@ -38,7 +45,7 @@ def test_no_two_signatures_claim_one_message():
 
 def test_wording_and_conditions_name_only_facts_that_exist():
     names = {name for template in MESSAGES + CLUES for name in template.names}
-    names |= {*DERIVED, "gpu", *(name for clue in KNOWN.clues for name in clue.sets)}
+    names |= {*DERIVED, "gpu", "owner", *(name for clue in KNOWN.clues for name in clue.sets)}
     texts = [text for each in MEANINGS for text in (each.message, each.help, each.package)]
     texts += [text for each in KNOWN.causes.values() for text in (each.says, each.check, each.help)]
     assert set(re.findall(r"\{(\w+)\}", " ".join(texts))) <= names
