@@ -5,6 +5,7 @@ examples:
   envsolve fix requirements.txt --write --verify        launch kernels here before writing
   envsolve fix environment.yml --gpu a100 --source pypi,conda-forge --lock solved.yml
   envsolve fix conda-list.txt --gpu rtx4090 --output environment.yml
+  envsolve fix train/Dockerfile serve/requirements.txt --write
 
 exit status: 0 fixed or unchanged, 1 no fix exists, 2 bad usage or unreadable input, 3 undecided
 """
@@ -14,7 +15,7 @@ from __future__ import annotations
 import argparse
 
 from envsolve.cli import options, output
-from envsolve.commands import fix
+from envsolve.commands import fix, fix_paths
 from envsolve.commands.context import RunContext
 from envsolve.commands.repairing import Demands
 from envsolve.machines.request import split
@@ -24,7 +25,7 @@ _STATUS = {"fixed": 0, "unchanged": 0, "impossible": 1, "undecided": 3}
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "path", nargs="?", default=".", metavar="PATH", help="default: this directory's spec with findings"
+        "paths", nargs="*", metavar="PATH", help="default: this directory's spec with findings; several: all or none"
     )
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--write", action="store_true", help="edit the files in place")
@@ -45,10 +46,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    setting = RunContext.near([args.path], options.options(args))
+    paths = args.paths or ["."]
+    setting = RunContext.near(paths, options.options(args))
     demands = Demands(args.offline, args.verify, args.require_proof or bool(args.lock), setting.launcher)
     request = fix.FixRequest(args.write, args.output, args.lock, split(*args.keep), args.strategy == "latest", demands)
-    result = fix.fix(setting, args.path, request, options.solving(args))
+    result = fix_paths.fix(setting, paths, request, options.solving(args))
     output.show(result, args)
     allowed = result.status == "undecided" and (args.allow_undecided or setting.config.allow_undecided)
     return 0 if allowed else _STATUS[result.status]

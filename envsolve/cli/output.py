@@ -9,11 +9,14 @@ import sys
 import warnings
 from typing import TYPE_CHECKING
 
+from envsolve.cli.streams import complain
 from envsolve.report.results import Audit, Result
-from envsolve.report.style import MARKER, Style, plain
+from envsolve.report.style import MARKER, Style
 
 if TYPE_CHECKING:
     from envsolve.report.inspection import Inspection
+
+__all__ = ["STATUS", "add_arguments", "complain", "conclude", "show"]
 
 STATUS = {"pass": 0, "fail": 1, "undecided": 3}
 _FORMATS = ("text", "json", "sarif", "github", "markdown")
@@ -64,7 +67,3 @@ def conclude(result: Audit | Inspection, args: argparse.Namespace, allow_undecid
     if result.unreadable:
         return 2
     return 0 if result.verdict == "undecided" and (args.allow_undecided or allow_undecided) else STATUS[result.verdict]
-
-
-def complain(text: str, kind: str = "error") -> None:
-    print(f"envsolve: {kind}: {plain(text)}", file=sys.stderr)

@@ -25,7 +25,7 @@ def explain(setting: RunContext, stream: BinaryIO, name: str, paths: Sequence[st
 
         specs.append(read_environment(env))
     machines = _machines(setting, reading, local=bool(specs))
-    assessor = Assessor(machines, setting.ignore)
+    assessor = Assessor(machines, setting.ignore, setting.matrix)
     revealed: list[Spec] = [reading.spec] if reading.spec and not specs else []
     audited = [finding for spec in (*specs, *revealed) for finding in assessor.assess(spec).findings]
     found = tuple(finding for finding in logs.narrow(reading.findings, audited) if finding.code not in setting.ignore)

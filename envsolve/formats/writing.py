@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import os
+import signal
 import stat
 import subprocess
 import tempfile
-from collections.abc import Mapping
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
 
 from envsolve.model.errors import InputError
@@ -20,73 +23,96 @@ class _File:
     path: str
     real: str
     """Where symbolic links lead."""
-    old: bytes
+    old: bytes | None
+    """None for a file that does not exist yet."""
     new: bytes
-    status: os.stat_result
+    status: os.stat_result | None
 
 
-def write(originals: Mapping[str, Document], changed: Mapping[str, Document]) -> list[str]:
-    """Replace files with their changed documents, and return the backups made. InputError leaves all as it was.
+def write(
+    originals: Mapping[str, Document], changed: Mapping[str, Document], new: Sequence[Document] = ()
+) -> list[str]:
+    """Replace files with their changed documents, write the `new` ones, and return the backups made.
 
-    A file gets a backup, `NAME.bak` or the first free `NAME.N.bak`, unless git holds its old content.
+    InputError leaves all as it was. A file that is replaced gets a backup, `NAME.bak` or the first free `NAME.N.bak`,
+    unless git holds its old content.
     """
-    files = _distinct([_checked(originals[path], document) for path, document in changed.items()])
+    streams = [document for document in new if os.path.exists(document.path) and not os.path.isfile(document.path)]
+    planned = [_checked(originals[path].path, originals[path].encode(), document) for path, document in changed.items()]
+    planned += (_planned(document) for document in new if document not in streams)
+    files = [file for file in _distinct(planned) if file.new != file.old]
+    for document in streams:  # A pipe or a terminal takes the text as it comes.
+        with _naming(document.path), open(document.path, "wb") as stream:
+            stream.write(document.encode())
+    unsaved = [file for file in files if file.old is not None and not _in_git(file.real, file.old)]
     backups: list[str] = []
-    path = ""
-    try:
-        # `undo` runs last to first, so a backup goes only after its file has the old content again.
-        with ExitStack() as temporaries, ExitStack() as undo:
-            staged = []
-            for file in files:
-                path = file.path
-                new, old = (_stage(file.real, data, file.status, temporaries) for data in (file.new, file.old))
-                backup = "" if _in_git(file.real) else _back_up(file)
-                if backup:
-                    backups.append(backup)
-                    undo.callback(_discard_backup, backup, file)
-                staged.append((file, new, old))
-            for file, new, old in staged:
-                path = file.path
+    # `undo` runs last to first, so a backup goes only after its file has the old content again.
+    with _signals_deferred(), ExitStack() as temporaries, ExitStack() as undo:
+        staged = []
+        for file in files:
+            with _naming(file.path):
+                fresh = _stage(file.real, file.new, file.status, temporaries)
+                old = "" if file.old is None else _stage(file.real, file.old, file.status, temporaries)
+                if file in unsaved:
+                    backups.append(_back_up(file))
+                    undo.callback(_discard_backup, backups[-1], file)
+            staged.append((file, fresh, old))
+        for file, fresh, old in staged:
+            with _naming(file.path):
                 _require_unchanged(file.path, file.real, file.old)
-                os.replace(new, file.real)
-                undo.callback(os.replace, old, file.real)
-            undo.pop_all()
-    except OSError as error:
-        raise _unwritable(path, error) from None
+                os.replace(fresh, file.real)
+            undo.callback(partial(os.replace, old) if old else _remove, file.real)
+        undo.pop_all()
     return backups
 
 
 def write_new(path: str, document: Document) -> list[str]:
-    """Write a document under another name. A file already there is replaced as `write` would, backup included."""
-    real = os.path.realpath(path)
+    """Write one document under another name."""
+    return write({}, {}, [replace(document, path=path)])
+
+
+@contextmanager
+def _signals_deferred() -> Iterator[None]:
+    """A request to stop takes effect once every file is whole and no temporary one is left."""
+    received: list[int] = []
+    names = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT") if threading.current_thread() is threading.main_thread() else ()
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    before = {number: signal.signal(number, lambda number, _: received.append(number)) for number in numbers}
     try:
-        if os.path.isfile(path):
-            with open(path, "rb") as file:
-                present = Document(path, file.read().decode("latin-1"), "latin-1")
-            return [] if present.encode() == document.encode() else write({path: present}, {path: document})
-        if os.path.exists(path):  # A pipe or a terminal, which takes the text as it comes.
-            with open(path, "wb") as stream:
-                stream.write(document.encode())
-            return []
-        with ExitStack() as temporaries:
-            os.replace(_stage(real, document.encode(), None, temporaries), real)
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)
+        for number in dict.fromkeys(received):
+            signal.raise_signal(number)
+
+
+@contextmanager
+def _naming(path: str) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
-        raise _unwritable(path, error) from None
-    return []
+        raise InputError(f"cannot be written: {error.strerror or error}", path) from None
 
 
-def _checked(original: Document, document: Document) -> _File:
-    path, real = original.path, os.path.realpath(original.path)
+def _planned(document: Document) -> _File:
+    path = document.path
+    if not os.path.isfile(path):
+        return _File(path, os.path.realpath(path), None, document.encode(), None)
+    with _naming(path), open(path, "rb") as file:
+        return _checked(path, file.read(), document)
+
+
+def _checked(path: str, old: bytes, document: Document) -> _File:
+    real = os.path.realpath(path)
     if not os.path.isfile(real):
         raise InputError("not a file that can be rewritten; use --output", path)
-    try:
-        _require_unchanged(path, real, original.encode())
+    with _naming(path):
+        _require_unchanged(path, real, old)
         status = os.stat(real)
-    except OSError as error:
-        raise _unwritable(path, error) from None
     if not os.access(real, os.W_OK):
         raise InputError("is read-only; use --output", path)
-    return _File(path, real, original.encode(), document.encode(), status)
+    return _File(path, real, old, document.encode(), status)
 
 
 def _distinct(files: list[_File]) -> list[_File]:
@@ -98,7 +124,9 @@ def _distinct(files: list[_File]) -> list[_File]:
     return list(by_target.values())
 
 
-def _require_unchanged(path: str, real: str, expected: bytes) -> None:
+def _require_unchanged(path: str, real: str, expected: bytes | None) -> None:
+    if expected is None:
+        return
     with open(real, "rb") as file:
         if file.read(len(expected) + 1) != expected:
             raise InputError("has changed since it was read, so nothing was written", path)
@@ -134,7 +162,7 @@ def _back_up(file: _File) -> str:
     name = next(name for name in names if not os.path.lexists(name))
     descriptor = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0), 0o600)
     try:
-        _fill(descriptor, name, file.old, file.status)
+        _fill(descriptor, name, file.old or b"", file.status)
     except OSError:
         _remove(name)
         raise
@@ -147,7 +175,7 @@ def _discard_backup(backup: str, file: _File) -> None:
         os.unlink(backup)
 
 
-def _in_git(real: str) -> bool:
+def _in_git(real: str, content: bytes) -> bool:
     """Whether git's index holds this very content. Its filters are not run, since a repository can name any program."""
     folder, name = os.path.split(real)
     command = ["git", "-C", folder, "-c", "core.fsmonitor=false", "cat-file", "blob", f":./{name}"]
@@ -155,14 +183,9 @@ def _in_git(real: str) -> bool:
         stored = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, timeout=10, check=True).stdout
     except (OSError, subprocess.SubprocessError):
         return False
-    with open(real, "rb") as file:
-        return file.read() == stored
+    return content == stored
 
 
 def _remove(path: str) -> None:
     with suppress(OSError):
         os.unlink(path)
-
-
-def _unwritable(path: str, error: OSError) -> InputError:
-    return InputError(f"cannot be written: {error.strerror or error}", path)

@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from typing import Any, NoReturn
 
 from envsolve.machines.request import TargetRequest
@@ -28,7 +29,13 @@ _KEYS = (
     "allow-undecided",
     "installer",
     "matrix",
+    "glibc",
+    "exclude",
+    "cpu-only",
 )
+_LONGEST_VALUE = 4096
+_LARGEST_NUMBER = 10**9
+_MOST_VALUES = 10_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +49,29 @@ class Config:
     allow_undecided: bool = False
     installer: str = ""
     matrix: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    cpu_only: tuple[str, ...] = ()
+
+    def excludes(self, path: str) -> bool:
+        return self._matches(path, self.exclude)
+
+    def is_cpu_only(self, path: str) -> bool:
+        return self._matches(path, self.cpu_only)
+
+    def _matches(self, path: str, globs: tuple[str, ...]) -> bool:
+        """Whether a glob fits the path or a folder above it. A glob with no `/` fits a name at any depth."""
+        folder = os.path.join(os.path.abspath(os.path.dirname(self.path)), "")
+        if not globs or not os.path.abspath(path).startswith(folder):
+            return False
+        names = os.path.abspath(path).removeprefix(folder).split(os.sep)
+        paths = ["/".join(names[: end + 1]) for end in range(len(names))]
+        for glob in (glob.rstrip("/") for glob in globs):
+            anchored = glob.removeprefix("./").removeprefix("/")
+            patterns = {anchored, anchored.replace("**/", "")}
+            subjects = paths if "/" in glob else names
+            if any(fnmatchcase(subject, pattern) for subject in subjects for pattern in patterns):
+                return True
+        return False
 
 
 def load(directory: str = ".") -> Config:
@@ -118,10 +148,11 @@ class _Table:
         target = TargetRequest(
             gpus=self._strings("gpu"),
             drivers=self._strings("driver"),
-            platform=self._string("platform"),
+            platform=",".join(self._strings("platform")),
             python=self._string("python-version"),
             machine_files=self._paths("machine"),
             this_image=self._boolean("this-image"),
+            glibc=self._string("glibc"),
         )
         return Config(
             self.path,
@@ -131,11 +162,13 @@ class _Table:
             allow_undecided=bool(self._boolean("allow-undecided")),
             installer=self._string("installer", ("pip", "uv", "poetry", "conda")),
             matrix=self._paths("matrix"),
+            exclude=self._strings("exclude"),
+            cpu_only=self._strings("cpu-only"),
         )
 
     def _check_version(self) -> None:
         version = self.values.get("version", VERSION)
-        if type(version) is not int or version < 1:
+        if type(version) is not int or not 1 <= version < _LARGEST_NUMBER:
             self._refuse("version", f"version must be a whole number, such as {VERSION}")
         if version > VERSION:
             self._refuse("version", f"format version {version} is newer than this envsolve reads; upgrade envsolve")
@@ -145,25 +178,31 @@ class _Table:
             if key not in _KEYS:
                 from difflib import get_close_matches
 
-                close = get_close_matches(key.lower(), _KEYS, n=1)
+                close = get_close_matches(key[:40].lower(), _KEYS, n=1)
                 hint = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(_KEYS)}"
-                self._refuse(key, f"unknown key {key!r}; {hint}")
+                self._refuse(key, f"unknown key {key[:40]!r}; {hint}")
 
     def _string(self, key: str, choices: tuple[str, ...] = ()) -> str:
         value = self._as_text(key, self.values.get(key, ""), "a string")
         if value and choices and value not in choices:
-            self._refuse(key, f"{key} must be one of {', '.join(choices)}, not {value!r}")
+            self._refuse(key, f"{key} must be one of {', '.join(choices)}, not {value[:40]!r}")
         return value
 
     def _strings(self, key: str) -> tuple[str, ...]:
         value = self.values.get(key, [])
         items = value if isinstance(value, list) else [value]
+        if len(items) > _MOST_VALUES:
+            self._refuse(key, f"{key} has more than the limit of {_MOST_VALUES:,} values")
         return tuple(filter(None, (self._as_text(key, item, "a string or a list of strings") for item in items)))
 
     def _as_text(self, key: str, value: object, wanted: str) -> str:
         if not isinstance(value, str) and not (type(value) is int and key in ("gpu", "driver")):
             why = "; put it in quotes, as TOML reads 3.10 as 3.1" if isinstance(value, float) else ""
             self._refuse(key, f"{key} must be {wanted}{why}")
+        if abs(value) > _LARGEST_NUMBER if isinstance(value, int) else len(value) > _LONGEST_VALUE:
+            self._refuse(key, f"{key} has a value that is far too long")
+        if "\0" in str(value):
+            self._refuse(key, f"{key} has a NUL character")
         return str(value).strip()
 
     def _paths(self, key: str) -> tuple[str, ...]:
@@ -177,5 +216,6 @@ class _Table:
         return value
 
     def _refuse(self, key: str, cause: str) -> NoReturn:
-        found = re.compile(rf"""(?m)^[ \t\["']*{re.escape(key)}["' \t]*[=.\]]""").search(self.text, self.start)
+        name = re.escape(key[:_LONGEST_VALUE])
+        found = re.compile(rf"""(?m)^[ \t\["']*{name}["' \t]*[=.\]]""").search(self.text, self.start)
         raise InputError(cause, self.path, self.text.count("\n", 0, found.start()) + 1 if found else None)

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from envsolve.matrix import cuda
 from envsolve.matrix.tables import table
 from envsolve.model.errors import InputError
-from envsolve.model.machine import Driver, Gpu
+from envsolve.model.machine import Driver, Gpu, Machine
 from envsolve.model.versions import major, numbers
 
 _FIRST_WSL_BRANCH = 470
@@ -29,6 +29,22 @@ def driver(text: str, gpus: Iterable[Gpu] = (), *, windows: bool = False, report
         version = _windows_number(version)
     past_branch = major(version) > int(branch["branch"]) >= _FIRST_WSL_BRANCH and version.count(".") < 2
     return Driver(version, reported_cuda or branch["cuda"], windows or past_branch)
+
+
+def through_compat(machine: Machine) -> Driver | None:
+    """The driver that a program sees through `cuda-compat`; None without one that this machine can use.
+
+    It needs Linux, datacentre GPUs, and an older kernel driver of a branch that the library accepts.
+    """
+    kernel, version = machine.driver, machine.system.compat if machine.system else ""
+    if not (kernel and version and machine.gpus) or kernel.windows or major(version) <= major(kernel.version):
+        return None
+    from envsolve.matrix.images import nvidia
+
+    compat = cuda.driver(version)
+    accepted = nvidia.branches(nvidia.cuda_release(compat.cuda)) if compat.cuda else None
+    eligible = all(gpu.segment == "datacentre" for gpu in machine.gpus)
+    return compat if eligible and (not accepted or major(kernel.version) in accepted) else None
 
 
 def branch_for(ceiling: str) -> str:

@@ -17,6 +17,7 @@ _FLAGS = {
     "python": "--python-version",
     "machine_files": "--machine",
     "this_image": "--this-image",
+    "glibc": "--glibc",
 }
 _VARIABLES = {field: "ENVSOLVE" + flag[1:].replace("-", "_").upper() for field, flag in _FLAGS.items()}
 _SWITCH = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
@@ -36,8 +37,9 @@ class Layer:
     """A CUDA ceiling that stands in for a driver."""
 
 
-def layers(request: TargetRequest, directory: str, pasted: TargetRequest, environ: Mapping[str, str]) -> list[Layer]:
-    settings = config.load(directory)
+def layers(
+    request: TargetRequest, settings: config.Config, pasted: TargetRequest, environ: Mapping[str, str]
+) -> list[Layer]:
     return [
         Layer(0, request, _FLAGS),
         Layer(1, _from_variables(environ), _VARIABLES),
@@ -69,6 +71,7 @@ def _from_variables(environ: Mapping[str, str]) -> TargetRequest:
         said["python"],
         split(said["machine_files"]),
         _SWITCH.get(switch),
+        said["glibc"],
     )
 
 
@@ -76,11 +79,13 @@ def _from_overrides(rank: int, environ: Mapping[str, str]) -> Layer:
     """The variables with which conda and uv are told of a GPU that is not there."""
     driver = split(environ.get("UV_CUDA_DRIVER_VERSION", ""))
     ceiling = "" if driver else _override(environ, "CONDA_OVERRIDE_CUDA")
+    glibc = environ.get("CONDA_OVERRIDE_GLIBC", "").strip()
     names = {
+        "glibc": "CONDA_OVERRIDE_GLIBC",
         "gpus": "CONDA_OVERRIDE_CUDA_ARCH",
         "drivers": "CONDA_OVERRIDE_CUDA" if ceiling else "UV_CUDA_DRIVER_VERSION",
     }
-    return Layer(rank, TargetRequest(split(_override(environ, names["gpus"])), driver), names, ceiling)
+    return Layer(rank, TargetRequest(split(_override(environ, names["gpus"])), driver, glibc=glibc), names, ceiling)
 
 
 def _override(environ: Mapping[str, str], name: str) -> str:

@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from envsolve.machines import reported
+from envsolve.machines import drivers, reported
 from envsolve.machines.fleet import FleetNode
 from envsolve.machines.request import WSL, platform_name, python_version
 from envsolve.model.errors import InputError
@@ -14,7 +14,7 @@ from envsolve.model.machine import Driver, Gpu, Machine, System
 from envsolve.model.stack import CUDNN
 
 VERSION = 1
-_SYSTEM_VERSIONS = ("cuda", "nvcc", CUDNN, "gcc", "glibc")
+_SYSTEM_VERSIONS = ("cuda", "nvcc", CUDNN, "gcc", "glibc", "compat")
 _TYPE_NAMES = {str: "a string", list: "a list", dict: "an object", bool: "true or false", int: "a whole number"}
 _T = TypeVar("_T")
 
@@ -110,13 +110,14 @@ def _machine(data: dict[str, Any], gpus: frozenset[Gpu]) -> Machine:
         _get(data, "fault", str, ""),
     )
     system = _get(data, "system", dict, {})
-    return replace(
+    machine = replace(
         machine,
         glibc=_version(data, "glibc"),
         active_python=python_version(python) if python else "",
         system=_system(system) if system else None,
         absent="" if gpus or machine.fault else _get(data, "absent", str, "") or "the machine file lists no GPU",
     )
+    return replace(machine, compat_driver=drivers.through_compat(machine))
 
 
 def _platform(text: str) -> str:
@@ -130,7 +131,7 @@ def _platform(text: str) -> str:
 
 def _version(data: dict[str, Any], key: str) -> str:
     version = _get(data, key, str, "")
-    if version and not re.fullmatch(r"[0-9]+(\.[0-9]+)*", version):
+    if version and not re.fullmatch(r"[0-9]{1,9}(\.[0-9]{1,9}){0,5}", version):
         raise InputError(f"`{key}` must be a version, not {version[:40]!r}")
     return version
 

@@ -26,7 +26,7 @@ def probe(environ: Mapping[str, str] = os.environ) -> Machine:
         found, fault = (), f"driver {reading.driver} does not give its GPU's compute capability: {error.cause}"
     if reading.devices and not shown:
         absent = _hidden(len(reading.devices), environ["CUDA_VISIBLE_DEVICES"])
-    return Machine(
+    machine = Machine(
         gpus=found,
         driver=_driver(reading, found),
         platform=host.platform(),
@@ -37,6 +37,7 @@ def probe(environ: Mapping[str, str] = os.environ) -> Machine:
         fault=fault,
         absent=absent,
     )
+    return replace(machine, compat_driver=drivers.through_compat(machine))
 
 
 def _gpu(device: nvml.Device) -> Gpu:

@@ -27,10 +27,12 @@ class TargetRequest:
     """Each is a machine; `a100@535` names its own driver."""
     drivers: tuple[str, ...] = ()
     platform: str = ""
+    """Several are separated by commas, as for `docker build`. Every machine is judged on each."""
     python: str = ""
     machine_files: tuple[str, ...] = ()
     this_image: bool | None = None
     """Whether the code will run in the image that envsolve runs in; None takes it to be so if that holds CUDA."""
+    glibc: str = ""
 
 
 def split(*values: str) -> tuple[str, ...]:
@@ -44,7 +46,7 @@ def platform_name(text: str) -> str:
     for name, spellings in _SPELLINGS.items():
         if spelt == name or spelt in spellings:
             return name
-    raise InputError(f"unknown platform {text!r}; use {', '.join(PLATFORMS)} or {WSL}")
+    raise InputError(f"unknown platform {text[:40]!r}; use {', '.join(PLATFORMS)} or {WSL}")
 
 
 def python_version(text: str) -> str:

@@ -13,6 +13,7 @@ from envsolve.model.versions import cuda_numbered, minor, numbers
 
 # Libraries whose file names carry the toolkit's own version, and cuDNN. cuBLAS's does only from CUDA 12.
 _LIBRARY = re.compile(r"lib(cudart|nvrtc|nvJitLink|cublas|cudnn)\.so\.(\d+(?:\.\d+)*)")
+_DRIVER_LIBRARY = re.compile(r"libcuda\.so\.(\d{3}(?:\.\d{1,3}){1,2})")
 
 
 def system(environ: Mapping[str, str]) -> System:
@@ -27,7 +28,25 @@ def system(environ: Mapping[str, str]) -> System:
         gcc=_gcc(environ),
         glibc=host.glibc(),
         library_path=tuple(sorted(preferred.items())),
+        compat=_compat([*host.search_path(environ, "LD_LIBRARY_PATH"), *_configured_folders()]),
     )
+
+
+def _configured_folders() -> list[str]:
+    folder = host.at("etc/ld.so.conf.d")
+    texts = (
+        host.text_of(os.path.join(folder, name)) for name in sorted(host.names_in(folder)) if name.endswith(".conf")
+    )
+    return [host.at(line.strip().lstrip("/")) for text in texts for line in text.splitlines() if line.startswith("/")]
+
+
+def _compat(folders: Iterable[str]) -> str:
+    """The version of the first libcuda that the loader finds, if that is cuda-compat's."""
+    for folder in folders:
+        versions = [found[1] for found in map(_DRIVER_LIBRARY.fullmatch, host.names_in(folder)) if found]
+        if versions:
+            return max(versions, key=numbers) if "compat" in folder else ""
+    return ""
 
 
 def _in_environment(folder: str) -> bool:

@@ -6,11 +6,12 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
-from envsolve.machines import drivers, host
+from envsolve.machines import config, drivers, host
 from envsolve.machines.layers import PASTE, Layer, blamed_on, layers
-from envsolve.machines.request import WSL, TargetRequest, platform_name, python_version
+from envsolve.machines.request import WSL, TargetRequest, platform_name, python_version, split
 from envsolve.matrix import gpus
 from envsolve.model.errors import InputError
 from envsolve.model.machine import Driver, Machine
@@ -55,12 +56,15 @@ def resolve(
 ) -> tuple[Machine, ...]:
     """At least one machine. When there is no target it has no GPUs, and its `absent` or `fault` says why."""
     pasted = TargetRequest(tuple(pasted_gpus), (pasted_driver,) if pasted_driver else ())
-    places = layers(request, directory, pasted, environ)
-    drafts = _drafts(places, environ)
-    drafts = [_with_platform(draft, places) for draft in drafts]
-    drafts = [_with_driver(draft, places, index, drafts) for index, draft in enumerate(drafts)]
+    places = layers(request, config.load(directory), pasted, environ)
+    stated = _drafts(places, environ)
+    layer = next((layer for layer in places if split(layer.request.platform)), None)
+    drafts: list[_PartialMachine] = []
+    for platform in split(layer.request.platform) if layer else ("",):
+        placed = [_with_platform(draft, layer, platform) for draft in stated]
+        drafts += (_with_driver(draft, places, index, placed) for index, draft in enumerate(placed))
     drafts = _with_image(drafts, places, environ)
-    return _distinct([_with_glibc(_with_python(draft, places), environ).machine for draft in drafts])
+    return _distinct([_finished(_with_glibc(_with_python(draft, places), places)) for draft in drafts])
 
 
 def _drafts(places: list[Layer], environ: Mapping[str, str]) -> list[_PartialMachine]:
@@ -116,12 +120,11 @@ def _probed(environ: Mapping[str, str]) -> _PartialMachine:
     return _PartialMachine(Machine(origin=machine.origin, absent=machine.absent))
 
 
-def _with_platform(draft: _PartialMachine, places: list[Layer]) -> _PartialMachine:
-    layer = next((layer for layer in places if layer.request.platform), None)
+def _with_platform(draft: _PartialMachine, layer: Layer | None, text: str) -> _PartialMachine:
     if not layer or (draft.platform and layer.rank > draft.rank):
         return draft.but(platform=draft.platform or draft.machine.platform)
     with blamed_on(layer.names["platform"]):
-        stated = platform_name(layer.request.platform)
+        stated = platform_name(text)
     platform = "linux-64" if stated == WSL else stated
     if platform != draft.machine.platform:
         draft = draft.but(platform=platform, glibc="", system=None)
@@ -235,22 +238,48 @@ def _with_python(draft: _PartialMachine, places: list[Layer]) -> _PartialMachine
         return draft.but(layer.names["python"], python=python_version(layer.request.python))
 
 
-def _with_glibc(draft: _PartialMachine, environ: Mapping[str, str]) -> _PartialMachine:
-    name = "CONDA_OVERRIDE_GLIBC"
-    glibc = environ.get(name, "").strip()
-    stated_above = draft.machine.glibc and not draft.probed
-    if not glibc or stated_above or not draft.machine.platform.startswith("linux"):
+def _with_glibc(draft: _PartialMachine, places: list[Layer]) -> _PartialMachine:
+    layer = next((layer for layer in places if layer.request.glibc), None)
+    if not layer or (draft.machine.glibc and layer.rank > draft.rank):
         return draft
-    if not re.fullmatch(r"2\.\d{1,3}(\.\d+)?", glibc):
-        raise InputError(f"{glibc!r} is not a glibc version such as 2.28", name)
-    return draft.but(name, glibc=minor(glibc))
+    name, glibc = layer.names["glibc"], layer.request.glibc.strip()
+    if not re.fullmatch(r"2\.\d{1,3}(\.\d{1,9})?", glibc):
+        raise InputError(f"{glibc[:40]!r} is not a glibc version such as 2.28", name)
+    return draft.but(name, glibc=minor(glibc)) if draft.machine.platform.startswith("linux") else draft
+
+
+def _finished(draft: _PartialMachine) -> Machine:
+    machine, assumed = draft.machine, ""
+    if machine.driver and machine.driver.windows and not (draft.platform or draft.pasted):
+        assumed = (
+            f"driver {machine.driver} exists only for Windows, so the target is taken to be WSL2; "
+            "say `--platform win-64` or `--platform wsl2`"
+        )
+    return replace(machine, assumed=assumed, compat_driver=drivers.through_compat(machine))
 
 
 def _distinct(machines: list[Machine]) -> tuple[Machine, ...]:
     """Machines that have become alike, as when one driver is set for all, are judged once."""
     alike: dict[Machine, list[Machine]] = {}
-    for machine in machines:
+    for machine in dict.fromkeys(machines):
         alike.setdefault(replace(machine, nodes=(), origin=""), []).append(machine)
+    return _told_apart(
+        [replace(group[0], nodes=tuple(node for own in group for node in own.nodes)) for group in alike.values()]
+    )
+
+
+def _told_apart(machines: Sequence[Machine]) -> tuple[Machine, ...]:
+    """Kinds that would print alike are given the details in which they differ."""
+
+    def details(machine: Machine) -> tuple[str, ...]:
+        compat = f"cuda-compat {machine.compat_driver.cuda}" if machine.compat_driver else ""
+        return machine.platform, machine.glibc and f"glibc {machine.glibc}", compat
+
+    namesakes: dict[str, list[tuple[str, ...]]] = {}
+    for machine in machines:
+        namesakes.setdefault(str(machine), []).append(details(machine))
+    differs = {name: [len(set(column)) > 1 for column in zip(*rows, strict=True)] for name, rows in namesakes.items()}
     return tuple(
-        replace(group[0], nodes=tuple(node for machine in group for node in machine.nodes)) for group in alike.values()
+        replace(machine, detail=", ".join(filter(None, compress(details(machine), differs[str(machine)]))))
+        for machine in machines
     )

@@ -57,6 +57,8 @@ class System:
     """Libraries found through `LD_LIBRARY_PATH`, such as ("cudnn", "8.1.1") or ("nvjitlink", "12.1")."""
     complete: bool = False
     """Whether it was all looked at, so that an empty field means absent."""
+    compat: str = ""
+    """The driver number of a forward-compatibility libcuda (`cuda-compat`) that lies on the loader's path."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +83,12 @@ class Machine:
     """What a probe found wrong with the host's driver."""
     absent: str = ""
     """Why a probe found no GPU, where that is no fault (a laptop, `docker build`)."""
+    compat_driver: Driver | None = None
+    """What `cuda-compat` makes of the driver, where this host can use it. A container does not get the host's."""
+    detail: str = ""
+    """What tells it from another kind of the same target with the same GPUs and driver, such as its platform."""
+    assumed: str = ""
+    """A guess in the description that the user should hear of."""
 
     @property
     def distinct_gpus(self) -> list[Gpu]:
@@ -89,4 +97,4 @@ class Machine:
 
     def __str__(self) -> str:
         gpus = " + ".join(dict.fromkeys(map(str, self.gpus))) or "no GPU"
-        return f"{gpus}, driver {self.driver}" if self.driver else gpus
+        return ", ".join(filter(None, (gpus, f"driver {self.driver}" if self.driver else "", self.detail)))

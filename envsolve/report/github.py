@@ -14,7 +14,7 @@ _PROPERTY = {**_DATA, **str.maketrans({":": "%3A", ",": "%2C"})}
 
 def render(result: Result, quiet: bool, verbose: bool) -> str:
     """The annotations, then the rest of the text report for the log."""
-    commands = [_command(finding, result, verbose) for finding in remarks.of(result, quiet)]
+    commands = [_command(finding, part, verbose) for part in result._parts() for finding in remarks.of(part, quiet)]
     rest = [] if quiet else text.render(result._outline()._replace(entries=()), Style())
     return "\n".join([*commands, *rest])
 

@@ -43,7 +43,8 @@ def _values(machine: Machine) -> list[Any]:
 def render(outline: Outline) -> str:
     heading = f"<div>{_badge(outline.verdict)} <b>{_prose(outline.subject)}</b></div>" if outline.verdict else ""
     diff = [_tinted(_text(line), diff_colour(line), ".2") for line in outline.diff]
-    parts = [heading, _facts(outline.facts), *map(_table, outline.fleet), _block(diff), *map(_table, outline.tables)]
+    facts = _facts([*outline.lead, *outline.facts])
+    parts = [heading, facts, *map(_table, outline.fleet), _block(diff), *map(_table, outline.tables)]
     return _page("".join([*parts, *map(_entry, outline.entries)]))
 
 

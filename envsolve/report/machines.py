@@ -39,7 +39,8 @@ def _driver(driver: Driver) -> str:
 
 
 def _system(system: System) -> Iterator[tuple[str, str]]:
-    tools = _versions((("CUDA", system.cuda), ("nvcc", system.nvcc), ("cuDNN", system.cudnn), ("gcc", system.gcc)))
+    others = (("nvcc", system.nvcc), ("cuDNN", system.cudnn), ("gcc", system.gcc))
+    tools = _versions((("CUDA", system.cuda), *others, ("cuda-compat", system.compat)))
     yield ("image", tools or "no CUDA libraries or compilers") if system.complete else ("system", tools)
     if system.library_path:
         yield "libraries", f"{_versions(system.library_path)} (through LD_LIBRARY_PATH)"

@@ -21,7 +21,7 @@ def render(result: Result, quiet: bool, verbose: bool) -> str:
     outline = result._brief(verbose) if quiet else result._outline(verbose)
     blocks = [
         f"### envsolve {outline.verdict}: {prose(outline.subject)}" if outline.verdict else "",
-        _facts(outline.facts),
+        _facts([*outline.lead, *outline.facts]),
         *(block for table in outline.fleet for block in _table(table)),
         _fenced("diff", outline.diff),
         *(block for table in outline.tables for block in _table(table)),

@@ -43,6 +43,9 @@ class Outline(NamedTuple):
     tables: Sequence[Table] = ()
     """What comes before the findings: the reasons for a diff, and launch checks."""
     fleet: Sequence[Table] = ()
+    """What stands beside the verdict: the outcome for each machine or file."""
+    lead: Facts = ()
+    """What the report begins with."""
 
 
 def diff_colour(line: str) -> str:

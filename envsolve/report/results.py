@@ -11,14 +11,16 @@ from envsolve.model.checks import Check
 from envsolve.model.errors import InputError
 from envsolve.model.findings import Finding, Verdict
 from envsolve.model.machine import Machine
+from envsolve.model.recipes import FoundRecipe
 from envsolve.model.text import Document, Span
 from envsolve.report import findings as finding_report
 from envsolve.report import text
 from envsolve.report.outline import Entry, Outline, Table
-from envsolve.report.style import Style, count, hidden
+from envsolve.report.style import Style, count, hidden, listed
 
 SCHEMA = 1
 Proof = Literal["matrix", "solved", "launched"]
+FixStatus = Literal["fixed", "unchanged", "impossible", "undecided"]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -36,9 +38,14 @@ class Result:
     def _json(self) -> dict[str, Any]:
         targets = [
             {"machine": str(machine), "platform": machine.platform, "origin": machine.origin}
+            | ({"assumed": machine.assumed} if machine.assumed else {})
             for machine in self.machines
         ]
         return {"findings": list(map(finding_report.to_json, self.findings)), "targets": targets}
+
+    def _parts(self) -> tuple[Result, ...]:
+        """The results whose findings it holds."""
+        return (self,)
 
     def _line(self, span: Span) -> str | None:
         document = self._documents.get(span.file)
@@ -64,10 +71,12 @@ class Result:
         """The target, and what named it."""
         origins = ", ".join(dict.fromkeys(place for own in self.machines for place in own.origin.split(", ")))
         machine = self.machines[0] if self.machines else Machine()
+        assumed = [("assumed", text) for text in dict.fromkeys(own.assumed for own in self.machines) if text]
         if len(self.machines) > 1:
-            return [("target", f"{len(self.machines)} kinds of machine (from {origins})")]
+            return [("target", f"{len(self.machines)} kinds of machine (from {origins})"), *assumed]
         if machine.gpus:
-            return [("target", f"{machine}, {machine.platform} (from {origins})")]
+            compat = f", cuda-compat {machine.compat_driver.cuda}" if machine.compat_driver else ""
+            return [("target", f"{machine}{compat}, {machine.platform} (from {origins})"), *assumed]
         return [("target", f"no GPU ({machine.absent})")] if machine.absent else []
 
     def __str__(self) -> str:
@@ -91,6 +100,12 @@ class Audit(Result):
     """Why some of several files could not be read."""
     matrix_date: str = ""
     """Empty for `explain`."""
+    _recipes: tuple[FoundRecipe, ...] = ()
+    """The ways of installing the project that were found, the main one first."""
+    _judged: tuple[str, ...] = ()
+    """The names of the GPU packages that the verdict covers."""
+    _not_judged: tuple[tuple[str, str], ...] = ()
+    """The name of each thing that bears on the GPU and that the verdict does not cover, and why."""
     _by_machine: tuple[tuple[Verdict, tuple[str, ...]], ...] = ()
     _picks: tuple[str, ...] = ()
 
@@ -99,7 +114,12 @@ class Audit(Result):
         for target, machine, (verdict, _) in zip(report["targets"], self.machines, self._by_machine, strict=False):
             target.update(verdict=verdict, nodes=len(machine.nodes) or 1)
         more = {"files": list(self.files), "unreadable": list(map(str, self.unreadable)), "matrix": self.matrix_date}
-        return {"verdict": self.verdict, **report, **more}
+        coverage = {
+            "recipes": _records(self._recipes, "file", "line", "main", "verdict", "use"),
+            "judged": list(self._judged),
+            "not_judged": [{"name": name, "why": why} for name, why in self._not_judged],
+        }
+        return {"verdict": self.verdict, **report, **more, **coverage}
 
     def _faults(self) -> list[Finding]:
         """Under `--fail-on warning`, warnings alone may be what fails."""
@@ -113,8 +133,30 @@ class Audit(Result):
             return self._explanation(entries, subject)
         unread = f"{len(self.unreadable)} more unreadable" if self.unreadable else ""
         tally = ", ".join(filter(None, (_tally(entries), unread)))
-        facts = [*self._aim(), *(("judged", pick) for pick in self._picks), ("matrix", self.matrix_date)]
-        return Outline(entries, self.verdict, f"{subject} ({tally})" if tally else subject, facts, fleet=self._fleet())
+        facts = [*self._aim(), *self._coverage(verbose), ("matrix", self.matrix_date)]
+        subject += f" ({tally})" * bool(tally)
+        return Outline(entries, self.verdict, subject, facts, fleet=self._fleet(), lead=self._recipe_lines(verbose))
+
+    def _coverage(self, verbose: bool) -> list[tuple[str, str]]:
+        picked = {word for pick in self._picks for word in pick.split()}
+        others = listed([name for name in self._judged if name not in picked], verbose)
+        lines = [
+            ("judged", "; ".join(filter(None, (*self._picks, others)))),
+            ("not judged", listed(list(dict.fromkeys(name for name, _ in self._not_judged)), verbose)),
+        ]
+        return [line for line in lines if line[1]]
+
+    def _recipe_lines(self, verbose: bool) -> list[tuple[str, str]]:
+        if not self._recipes:
+            return []
+        first, *others = self._recipes
+        outcome = {"pass": "passes", "fail": "fails", "undecided": "undecided", None: "not judged"}[first.verdict]
+        lines = [("recipe", f"{first}{' (main)' * first.main}: {outcome}" + f"; use {first.use}" * bool(first.use))]
+        if others:
+            lines.append(
+                ("also found", f"{listed(list(map(str, others)), verbose)}; `--recipe FILE[:LINE]` judges one")
+            )
+        return lines
 
     def _explanation(self, entries: list[Entry], log: str) -> Outline:
         if not entries:
@@ -130,7 +172,7 @@ class Audit(Result):
         rows = [
             (
                 verdict,
-                str(machine) + f", {machine.platform}" * mixed,
+                str(machine) + f", {machine.platform}" * (mixed and machine.platform not in machine.detail),
                 *[str(len(machine.nodes) or 1)] * counted,
                 ", ".join(codes),
             )
@@ -143,7 +185,7 @@ class Audit(Result):
 class Fix(Result):
     """The result of `fix`. `findings` holds what remains."""
 
-    status: Literal["fixed", "unchanged", "impossible", "undecided"]
+    status: FixStatus
     path: str = ""
     proof: Proof = "matrix"
     proof_note: str = ""

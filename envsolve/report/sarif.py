@@ -19,19 +19,19 @@ _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sa
 
 def log(result: Result, quiet: bool, verbose: bool) -> dict[str, Any]:
     """Code scanning wants a file for each result, so a note about no file is a notification instead."""
-    found = remarks.of(result, quiet)
-    results = [remark for remark in found if remark.severity != "note" or remarks.path(remark)]
-    notes = [remark for remark in found if remark.severity == "note" and not remarks.path(remark)]
-    codes = list(dict.fromkeys(remark.code for remark in results))
+    found = [(remark, part) for part in result._parts() for remark in remarks.of(part, quiet)]
+    results = [(remark, part) for remark, part in found if remark.severity != "note" or remarks.path(remark)]
+    notes = [(remark, part) for remark, part in found if remark.severity == "note" and not remarks.path(remark)]
+    codes = list(dict.fromkeys(remark.code for remark, _ in results))
     invocation = {
-        "executionSuccessful": all(remark.code != "unreadable-file" for remark in found),
-        "toolExecutionNotifications": [{"level": "note", "message": _message(n, result, verbose)} for n in notes],
+        "executionSuccessful": all(remark.code != "unreadable-file" for remark, _ in found),
+        "toolExecutionNotifications": [{"level": "note", "message": _message(*note, verbose)} for note in notes],
     }
     run = {
         "tool": {"driver": {"name": "envsolve", "version": __version__, "rules": list(map(_rule, codes))}},
         "columnKind": "unicodeCodePoints",
         "invocations": [invocation],
-        "results": [_result(remark, codes.index(remark.code), result, verbose) for remark in results],
+        "results": [_result(remark, codes.index(remark.code), part, verbose) for remark, part in results],
         "properties": {
             key: value for key, value in result.to_json().items() if key in ("verdict", "status", "targets")
         },

@@ -14,13 +14,24 @@ _CODES = {"bold": "1", "dim": "2", "red": "1;31", "green": "1;32", "yellow": "1;
 _WIDTHS = (40, 120)
 # Runners obey `##[`, `##vso[` and `##teamcity[` anywhere in a line, and `::` at its start.
 MARKER = r"(?<=#)#(?=[a-z]{0,8}\[)"
-_SECRET_WORDS = ("TOKEN", "SECRET", "PASSW", "_KEY", "APIKEY", "password", "-token", "-key", "uthorization")
-_SECRET_NAME = r"(?:TOKEN|SECRET|PASSWORD|PASSWD|_KEY|APIKEY)"
-_SECRET = (
-    rf"""((?:{_SECRET_NAME}|\bpassword)["']? {{0,8}}(?:=|: ) {{0,8}}|\bENV \w{{0,60}}{_SECRET_NAME} """
-    r"""|--(?:[a-z]{1,12}-)?(?:password|token|api-key)[= ]|[Aa]uthorization: \w{1,12} )"""
-    r"""(?!["']?[$=])(?:"[^"]*"|'[^']*'|[^\s"']+)"""
+_SECRET_WORDS = re.compile("token|secret|pass|key|_pwd|pat[-_= ]|auth|login|http-basic|curl|gh[opsur]_|hf_|pypi-age")
+_SECRET_NAME = r"(?:TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|_PASS|_PWD|_PAT|_KEY|APIKEY|_AUTH)"
+_SECRET_KEY = r"(?<![a-z])(?:password|passwd|token|secret|api[_-]?key|access[_-]key)"
+_BEFORE_SECRET = (
+    rf"""(?:{_SECRET_NAME}|{_SECRET_KEY})["']? {{0,8}}(?:=|: ) {{0,8}}""",
+    rf"\bENV \w{{0,60}}{_SECRET_NAME} ",
+    r"--(?:[a-z]{1,12}-)?(?:password|token|api-key|secret)[= ]",
+    r"(?i:authorization): \w{1,12} ",
+    r"\blogin \S{1,200} password ",  # .netrc
+    r"\bhttp-basic\.\S{1,100} \S{1,200} |\bpypi-token\.\S{1,100} |\bwandb login (?!-)",
+    r"\bcurl [^|;&\n]{0,200}?(?<= )(?:-u|--user)[= ]?",
+    r"\b(?:sshpass|docker login[^|;&\n]{0,200}?) -p ?",
 )
+_SECRET = rf"""({"|".join(_BEFORE_SECRET)})(?!["']?[$=])(?:"[^"]*"|'[^']*'|[^\s"']+)"""
+_ISSUED_TOKEN = r"\b(?:gh[opsur]_|github_pat_|glpat-|pypi-AgE)[\w-]{16,}|\bhf_[A-Za-z]{30,}"
+"""GitHub's, GitLab's, PyPI's and Hugging Face's, which are known by their prefixes wherever they stand."""
+_USER_AND_PASSWORD = r"""(?<=://)[^\s/:@'"]{0,200}:(?!\d{1,5}/|\$)[^\s'"]{1,1000}@(?=[\w\[$])"""
+"""A password that was not percent-encoded may hold `/`, `#` or `@`."""
 
 
 def hidden(text: str) -> str:
@@ -28,8 +39,12 @@ def hidden(text: str) -> str:
 
     A byte that could not be decoded becomes U+FFFD.
     """
-    text = redact(text if text.isascii() else re.sub("[\udc80-\udcff]", "\ufffd", text))
-    return re.sub(_SECRET, r"\1***", text) if any(word in text for word in _SECRET_WORDS) else text
+    if not text.isascii():
+        text = re.sub("[\udc80-\udcff]", "\ufffd", text)
+    text = redact(re.sub(_USER_AND_PASSWORD, "***@", text) if "@" in text else text)
+    if not _SECRET_WORDS.search(text.lower()):
+        return text
+    return re.sub(_ISSUED_TOKEN, "***", re.sub(_SECRET, r"\1***", text))
 
 
 def plain(text: str) -> str:
@@ -44,6 +59,12 @@ def plain(text: str) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Sequence[str], every: bool = False, most: int = 5) -> str:
+    """`a, b and 7 more`."""
+    rest = 0 if every or len(names) <= most + 1 else len(names) - most
+    return ", ".join(names[: len(names) - rest]) + (f" and {rest} more" if rest else "")
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from envsolve.report.findings import carets
-from envsolve.report.outline import COLOURS, Entry, Outline, Table, diff_colour
+from envsolve.report.outline import COLOURS, Entry, Facts, Outline, Table, diff_colour
 from envsolve.report.style import Style
 
 _LABEL_ROOM = 30
@@ -14,6 +14,7 @@ _LABEL_ROOM = 30
 def render(outline: Outline, style: Style) -> list[str]:
     """Each block is followed by an empty line."""
     blocks = [
+        list(_facts(outline.lead, style, "")),
         [style(line, diff_colour(line)) for line in outline.diff],
         *(_table(table, style) for table in outline.tables),
         *(list(_entry(entry, style)) for entry in outline.entries),
@@ -52,6 +53,10 @@ def _table(table: Table, style: Style) -> list[str]:
 def _summary(outline: Outline, style: Style) -> Iterator[str]:
     if outline.verdict:
         yield from style.hanging([(outline.verdict, COLOURS[outline.verdict]), (": ", "")], outline.subject)
-    width = max((len(name) for name, _ in outline.facts), default=0)
-    for (above, _), (name, text) in zip([("", ""), *outline.facts], outline.facts, strict=False):
-        yield from style.hanging([(f"  {name * (name != above):<{width}}  ", "dim")], text)
+    yield from _facts(outline.facts, style, "  ")
+
+
+def _facts(facts: Facts, style: Style, indent: str) -> Iterator[str]:
+    width = max((len(name) for name, _ in facts), default=0)
+    for (above, _), (name, text) in zip([("", ""), *facts], facts, strict=False):
+        yield from style.hanging([(f"{indent}{name * (name != above):<{width}}  ", "dim")], text)

@@ -73,3 +73,40 @@ def test_mistakes(put, text, message):
     put("envsolve.toml", text)
     with pytest.raises(InputError, match=f"^envsolve.toml{message}"):
         load()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "driver = 0x" + "f" * 5000,
+        "version = 0x" + "f" * 5000,
+        "driver = " + "9" * 5000,
+        f'gpu = "{"a" * 10**6}"',
+        f"{'k' * 10**6} = 1",
+        "exclude = [" + '"a",' * 20000 + "]",
+        'machine = "a\\u0000"',
+    ],
+    ids=lambda text: text[:12],
+)
+def test_a_monstrous_value_gives_a_short_message(put, text):
+    put("envsolve.toml", text)
+    with pytest.raises(InputError, match=r"^envsolve\.toml") as caught:
+        load()
+    assert len(str(caught.value)) < 300
+
+
+@pytest.mark.parametrize(
+    ("glob", "matched"),
+    [
+        ("docs", ["docs/a.txt", "lib/docs/a.txt"]),
+        ("/docs/", ["docs/a.txt"]),
+        ("lib/*/a.txt", ["lib/docs/a.txt"]),
+        ("**/a.txt", ["a.txt", "docs/a.txt", "lib/docs/a.txt"]),
+        ("doc", []),
+    ],
+)
+def test_globs_count_from_the_settings_folder(put, glob, matched):
+    put("project/envsolve.toml", f'exclude = ["{glob}"]')
+    settings = load("project")
+    paths = ["a.txt", "docs/a.txt", "lib/docs/a.txt", "../docs/a.txt"]
+    assert [path for path in paths if settings.excludes(f"project/{path}")] == matched

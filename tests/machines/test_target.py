@@ -248,3 +248,43 @@ def test_asking_for_this_image_gives_its_python_too(put):
     venv = put("venv/pyvenv.cfg", "version = 3.8.10\n").parent
     machine = one("--gpu a100", {"ENVSOLVE_THIS_IMAGE": "yes", "VIRTUAL_ENV": str(venv)})
     assert (machine.active_python, machine.glibc, machine.system.complete) == ("3.8", "2.35", True)
+
+
+def test_every_gpu_is_judged_on_every_platform_and_named_by_it():
+    found = machines("--gpu t4 --gpu a100 --driver 535.104 --driver 550.54 --platform win-64,linux-64")
+    assert [str(machine).partition("driver ")[2] for machine in found] == [
+        "535.104, win-64",
+        "550.54, win-64",
+        "535.104, linux-64",
+        "550.54, linux-64",
+    ]
+
+
+def test_a_windows_driver_without_a_platform_says_what_is_assumed():
+    assert "WSL2" in one("--gpu t4 --driver 551.86").assumed
+    assert not one("--gpu t4 --driver 551.86 --platform wsl2").assumed
+
+
+def test_glibc_comes_from_the_highest_place(put):
+    put("node.json", '{"gpus": ["t4"], "glibc": "2.31"}')
+    put("envsolve.toml", 'glibc = "2.17"')
+    assert one("--gpu t4", {"CONDA_OVERRIDE_GLIBC": "2.35"}).glibc == "2.17"
+    assert one("--gpu t4", {"ENVSOLVE_GLIBC": "2.27"}).glibc == "2.27"
+    assert one("--machine node.json").glibc == "2.31"
+
+
+@pytest.mark.parametrize(
+    ("gpu", "driver", "on_path", "ceiling"),
+    [
+        (T4, "535.104.05", True, "12.9"),
+        (T4, "535.104.05", False, None),
+        (T4, "470.82.01", True, None),
+        (T4, "580.65.06", True, None),
+        ("NVIDIA GeForce RTX 3080|8|6|10240", "535.104.05", True, None),
+    ],
+)
+def test_cuda_compat_counts_on_the_loaders_path_of_an_eligible_host(put, nvml, gpu, driver, on_path, ceiling):
+    nvml(gpu, driver=driver)
+    folder = put("usr/local/cuda-12.9/compat/libcuda.so.575.57.08").parent
+    machine = one("", {"LD_LIBRARY_PATH": str(folder)} if on_path else {})
+    assert (machine.compat_driver and machine.compat_driver.cuda) == ceiling

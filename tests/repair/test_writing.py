@@ -103,3 +103,9 @@ def test_writing_elsewhere(folder):
     assert (folder / "new").stat().st_mode == (folder / "b").stat().st_mode
     with pytest.raises(InputError, match="absent/new: cannot be written"):
         write_new("absent/new", document)
+
+
+def test_a_new_file_goes_away_again_when_another_cannot_be_written(folder):
+    with pytest.raises(InputError, match="absent/lock: cannot be written"):
+        write(*planned("a"), [Document("new", "x"), Document("absent/lock", "x")])
+    assert contents(folder) == {"a": "old a", "b": "old b"}
