@@ -16,12 +16,13 @@ import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import BufferedIOBase
+from io import BufferedIOBase, BytesIO
 from typing import IO, Any
 from zipfile import BadZipFile, ZipFile
 
-from envsolve.binaries.containers import Opened, Search
+from envsolve.binaries.containers import MAX_SOURCE, Opened, Search
 from envsolve.binaries.library import MAGICS
+from envsolve.binaries.loaders import is_source
 from envsolve.model.errors import InputError
 
 MAX_UNPACKED = 32 * 2**30
@@ -71,6 +72,10 @@ def zip_libraries(archive: ZipFile, name: str, search: Search, limit: int = MAX_
             limit = _spend(limit, member.file_size, name)
             with archive.open(member) as stream:
                 yield from _member(stream, member.filename, name, search)
+        elif search.sources is not None and is_source(member.filename):
+            limit = _spend(limit, member.file_size, name)
+            with archive.open(member) as stream:
+                search.sources[member.filename] = stream.read(MAX_SOURCE)
 
 
 def tar_libraries(stream: BufferedIOBase, name: str, search: Search, limit: int = MAX_UNPACKED) -> Opened:
@@ -82,6 +87,8 @@ def tar_libraries(stream: BufferedIOBase, name: str, search: Search, limit: int 
             _spend(limit, member.offset_data + member.size, name)
             if search.wanted(posixpath.basename(member.name)) and member.isreg() and (file := tar.extractfile(member)):
                 yield from _member(file, member.name.removeprefix("./"), name, search)
+            elif search.sources is not None and is_source(member.name) and member.isreg():
+                search.sources[member.name] = (tar.extractfile(member) or BytesIO()).read(MAX_SOURCE)
     # tarfile takes a stream that breaks off between members for a whole one; the decompressor knows better.
     stream.read(_CHUNK)
 

@@ -13,6 +13,7 @@ from envsolve.binaries.library import MAGICS, Library, read_library
 from envsolve.model.errors import InputError
 
 Opened = Iterator[tuple[Library, IO[bytes]]]
+MAX_SOURCE = 2**20
 _COMPILED = re.compile(r"(\.so(\.\d+)*|\.dll|\.pyd|\.fatbin)$|^ptxas[\w-]*(\.exe)?$")
 
 
@@ -27,10 +28,14 @@ class Search:
 
     wanted: Callable[[str], bool] = is_compiled
     on_error: Callable[[InputError], object] | None = None
+    linkage: bool = False
+    """Whether each library's `linkage` is read too."""
+    sources: dict[str, bytes] | None = None
+    """Where to put an archive's Python files, if they are wanted."""
 
     def read(self, file: IO[bytes], path: str, place: str) -> Opened:
         try:
-            library = read_library(file, path, place)
+            library = read_library(file, path, place, self.linkage)
         except InputError as error:
             self.fail(error)
         else:
@@ -68,6 +73,12 @@ def open_libraries(
             from envsolve.binaries.archives import archive_libraries
 
             yield from archive_libraries(file, path, search)
+
+
+def library_at(root: str, path: str, search: Search) -> Library | None:
+    """One file under a folder. None when it is missing, or is no library."""
+    found = _file_within(root, os.path.join(root, path), search) if os.path.isfile(os.path.join(root, path)) else ()
+    return next(iter([library for library, _ in found]), None)
 
 
 def _directory(root: str, search: Search) -> Opened:

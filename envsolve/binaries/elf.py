@@ -19,12 +19,15 @@ _SECTION = Struct("<II16xQQI20x")
 _DYNAMIC_ENTRY = Struct("<qQ")
 # Count, first version and next library of a needed library; name and next version of a needed version.
 _VERNEED, _VERNAUX = Struct("<2xH4xII"), Struct("<8xII")
-_SHT_DYNAMIC, _SHT_NOBITS, _SHT_VERNEED = 6, 8, 0x6FFFFFFE
-_DT_NULL, _DT_NEEDED = 0, 1
+# Name, binding and type, section.
+_SYMBOL = Struct("<IBxH16x")
+_SHT_DYNAMIC, _SHT_NOBITS, _SHT_DYNSYM, _SHT_VERNEED = 6, 8, 11, 0x6FFFFFFE
+_DT_NULL, _DT_NEEDED, _DT_SONAME, _DT_RPATH, _DT_RUNPATH = 0, 1, 14, 15, 29
+_STB_LOCAL, _STB_GLOBAL = 0, 1
 _ESCAPE = 0xFFFF
 _MAX_SECTIONS = 2**18
 _MAX_NEEDS = 4096
-_MAX_NAME = 256
+_MAX_NAME = 4096
 _PLATFORMS = {21: "linux-ppc64le", 62: "linux-64", 183: "linux-aarch64"}
 
 
@@ -57,28 +60,59 @@ class Elf:
 
     def fat_sections(self) -> list[Extent]:
         """Linked code first, then relocatable code, which no driver loads on its own."""
+        return self._named(b".nv_fatbin\0", b"__nv_relfatbin\0")
+
+    def constants(self) -> list[Extent]:
+        """Where string literals lie."""
+        return self._named(b".rodata\0")[:1]
+
+    def needed(self) -> list[str]:
+        """The sonames that the loader must find."""
+        return self._dynamic(_DT_NEEDED)
+
+    def soname(self) -> str:
+        return next(iter(self._dynamic(_DT_SONAME)), "")
+
+    def runpath(self) -> list[str]:
+        """The folders in which the loader looks for them, `$ORIGIN` unexpanded."""
+        paths = self._dynamic(_DT_RUNPATH) or self._dynamic(_DT_RPATH)
+        return [folder for path in paths for folder in path.split(":") if folder]
+
+    def symbols(self, wanted: re.Pattern[bytes]) -> tuple[set[str], set[str]]:
+        """Of the dynamic symbols that start with a pattern, those that it cannot load without and those it defines."""
+        undefined, defined = set[str](), set[str]()
+        if section := self._first(_SHT_DYNSYM):
+            strings, extent = self._section(section.link).extent, section.extent
+            names = self._source.read(strings.offset, strings.size, "its symbol names")
+            table = self._source.read(extent.offset, extent.size - extent.size % _SYMBOL.size, "its symbol table")
+            for start, info, place in _SYMBOL.iter_unpack(table):
+                if wanted.match(names, start) and (info >> 4 != _STB_LOCAL if place else info >> 4 == _STB_GLOBAL):
+                    name = names[start : start + _MAX_NAME].partition(b"\0")[0]
+                    (defined if place else undefined).add(name.decode("ascii", "replace"))
+        return undefined, defined
+
+    def _named(self, *wanted: bytes) -> list[Extent]:
         table = self._section(self._names).extent
         names = self._source.read(table.offset, table.size, "the section names")
         return [
             section.extent
-            for wanted in (b".nv_fatbin\0", b"__nv_relfatbin\0")
+            for name in wanted
             for section in self._sections
-            if section.kind != _SHT_NOBITS and names.startswith(wanted, section.name)
+            if section.kind != _SHT_NOBITS and names.startswith(name, section.name)
         ]
 
-    def needed(self) -> list[str]:
-        """The sonames that the loader must find."""
+    def _dynamic(self, wanted: int) -> list[str]:
         section = self._first(_SHT_DYNAMIC)
         if section is None:
             return []
         size = min(section.extent.size // _DYNAMIC_ENTRY.size, _MAX_NEEDS) * _DYNAMIC_ENTRY.size
-        sonames = []
+        values = []
         for tag, value in _DYNAMIC_ENTRY.iter_unpack(self._source.read(section.extent.offset, size, "its link table")):
             if tag == _DT_NULL:
                 break
-            if tag == _DT_NEEDED:
-                sonames.append(self._string(section, value))
-        return sonames
+            if tag == wanted:
+                values.append(self._string(section, value))
+        return values
 
     def glibc(self) -> str:
         """The highest glibc symbol version that it needs."""

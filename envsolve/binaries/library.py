@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import IO
 
-from envsolve.binaries import elf, fatbin, pe
+from envsolve.binaries import elf, fatbin, linkage, pe, sonames
+from envsolve.binaries.linkage import Linkage
 from envsolve.binaries.source import Extent, Source
 from envsolve.model.kernels import Group
 
 MAGICS = (elf.MAGIC, pe.MAGIC, fatbin.MAGIC)
-_CUDA_SONAME = re.compile(
-    r"lib(cuda|cudart|cublas(Lt)?|cudnn\w*|cufftw?|cufile|curand|cusolver(Mg)?|cusparse(Lt)?|cutensor(Mg)?|cupti"
-    r"|nccl|npp\w+|nvrtc(-builtins)?|nvJitLink|nvjpeg|nvshmem\w*|nvToolsExt|nvvm|nvinfer\w*)(-[0-9a-f]{8})?\.so[.\d]*"
-)
 _RELEASE = re.compile(rb"Cuda compilation tools, release (\d{1,3}\.\d{1,3})")
 
 
@@ -34,22 +31,28 @@ class Library:
     platform: str = ""
     samples: tuple[Extent, ...] = ()
     """For each group, where one of its fat binaries lies in the file."""
+    size: int = 0
+    kernel_bytes: int = 0
+    linkage: Linkage = field(default_factory=Linkage)
+    """Empty unless it was asked for, as it takes a pass over the library's constant data."""
 
     @property
     def name(self) -> str:
         return os.path.basename(self.path)
 
 
-def read_library(file: IO[bytes], path: str, place: str = "") -> Library:
+def read_library(file: IO[bytes], path: str, place: str = "", with_linkage: bool = False) -> Library:
     """Read an ELF file, a Windows library or a bare fat binary. Errors name `place`, or else `path`."""
     source = Source(file, place or path)
     head = source.read(0, min(source.size, len(elf.MAGIC)), "the header")
-    needed, glibc = [], ""
+    needed, glibc, linked = [], "", Linkage()
     if head == elf.MAGIC:
         image = elf.Elf(source)
         platform, sections, needed, glibc = image.platform, image.fat_sections(), image.needed(), image.glibc()
+        linked = linkage.of_elf(source, image) if with_linkage else linked
     elif head.startswith(pe.MAGIC):
-        platform, sections = pe.read_pe(source)
+        platform, sections, constants = pe.read_pe(source)
+        linked = linkage.of_pe(source, constants) if with_linkage else linked
     elif head.startswith(fatbin.MAGIC):
         platform, sections = "", [Extent(0, source.size)]
     else:
@@ -58,11 +61,14 @@ def read_library(file: IO[bytes], path: str, place: str = "") -> Library:
     return Library(
         path,
         groups=tuple(group for group, _ in found),
-        links=tuple(sorted(set(filter(_CUDA_SONAME.fullmatch, needed)))),
+        links=tuple(sorted(set(filter(sonames.parse, needed)))),
         glibc=glibc,
         compiler=_release(source) if os.path.basename(path).startswith("ptxas") else "",
         platform=platform,
         samples=tuple(sample for _, sample in found),
+        size=source.size,
+        kernel_bytes=sum(section.size for section in sections),
+        linkage=linked,
     )
 
 

@@ -15,16 +15,16 @@ _SECTION = Struct("<8sI4xII16x")
 _PLATFORMS = {0x8664: "win-64", 0xAA64: "win-arm64"}
 
 
-def read_pe(source: Source) -> tuple[str, list[Extent]]:
-    """The platform and the fat binary sections, whose names PE cuts to eight characters."""
+def read_pe(source: Source) -> tuple[str, list[Extent], list[Extent]]:
+    """The platform, the fat binary sections (whose names PE cuts to eight characters), and the constant data."""
     (offset,) = source.unpack(_STUB, 0, "the DOS header")
     signature, machine, count, optional = source.unpack(_HEADER, offset, "the PE header")
     if signature != b"PE\0\0":
         raise source.error("damaged: it has no PE header")
     table = source.read(offset + _HEADER.size + optional, count * _SECTION.size, "the section table")
-    return _PLATFORMS.get(machine, ""), [
-        Extent(start, min(used, stored))
-        for wanted in (b".nv_fatb", b"__nv_rel")
-        for name, used, stored, start in _SECTION.iter_unpack(table)
-        if name == wanted
-    ]
+    sections = [(name, Extent(start, min(used, stored))) for name, used, stored, start in _SECTION.iter_unpack(table)]
+
+    def named(*wanted: bytes) -> list[Extent]:
+        return [extent for each in wanted for name, extent in sections if name.rstrip(b"\0") == each]
+
+    return _PLATFORMS.get(machine, ""), named(b".nv_fatb", b"__nv_rel"), named(b".rdata")[:1] + named(b".idata")[:1]

@@ -54,7 +54,8 @@ class Source:
     def unpack(self, layout: Struct, offset: int, what: str) -> tuple[Any, ...]:
         return layout.unpack(self.read(offset, layout.size, what))
 
-    def windows(self, overlap: int) -> Iterator[bytes]:
-        """The whole file in pieces, such that any `overlap` bytes lie together in one."""
-        for offset in range(0, self.size, _CHUNK):
-            yield self.read(offset, min(_CHUNK + overlap, self.size - offset), "the file")
+    def windows(self, overlap: int, extent: Extent | None = None) -> Iterator[bytes]:
+        """An extent, or the whole file, in pieces such that any `overlap` bytes lie together in one."""
+        extent = extent or Extent(0, self.size)
+        for offset in range(extent.offset, extent.end, _CHUNK):
+            yield self.read(offset, min(_CHUNK + overlap, extent.end - offset), "a section")

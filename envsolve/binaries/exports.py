@@ -1,0 +1,93 @@
+"""Which releases of a framework export a symbol. `data/exports/NAME.jsonl` holds 32-bit hashes, grouped by releases."""
+
+from __future__ import annotations
+
+import json
+import os
+import struct
+import zlib
+from base64 import b64decode, b64encode
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+
+from envsolve.matrix.tables import DATA, read_rows
+from envsolve.model.versions import order
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class ExportTable:
+    releases: tuple[str, ...]
+    """Oldest first."""
+    holders: Mapping[int, int]
+    """For each symbol's hash, a bit for each release that exports it."""
+
+    def satisfying(self, symbols: Iterable[str]) -> frozenset[str]:
+        """The releases that export all of these."""
+        bits = -1
+        for symbol in symbols:
+            bits &= self.holders.get(hashed(symbol), 0)
+        return frozenset(release for place, release in enumerate(self.releases) if bits >> place & 1)
+
+    def specifier(self, chosen: Collection[str]) -> str:
+        """`>=2.2.0,<2.3.0`. A set that ends with the newest known release says nothing against later ones."""
+        places = [place for place, release in enumerate(self.releases) if release in chosen]
+        span, later = self.releases[places[0] : places[-1] + 1], self.releases[places[-1] + 1 :]
+        clauses = [f">={span[0]}"] * (places[0] > 0) + [f"!={each}" for each in span if each not in chosen]
+        return ",".join(clauses + [f"<{each}" for each in later[:1]])
+
+    def by_release(self) -> dict[str, set[int]]:
+        return {
+            release: {symbol for symbol, bits in self.holders.items() if bits >> place & 1}
+            for place, release in enumerate(self.releases)
+        }
+
+
+def hashed(symbol: str) -> int:
+    return zlib.crc32(symbol.encode())
+
+
+def packed(hashes: Collection[int]) -> str:
+    return b64encode(struct.pack(f"<{len(hashes)}I", *sorted(hashes))).decode()
+
+
+def unpacked(text: str) -> tuple[int, ...]:
+    data = b64decode(text)
+    return struct.unpack(f"<{len(data) // 4}I", data)
+
+
+def dumps(by_release: Mapping[str, Iterable[int]]) -> str:
+    releases = sorted(by_release, key=order)
+    holders: dict[int, int] = defaultdict(int)
+    for place, release in enumerate(releases):
+        for symbol in by_release[release]:
+            holders[symbol] |= 1 << place
+    groups: dict[int, list[int]] = defaultdict(list)
+    for symbol, bits in holders.items():
+        groups[bits].append(symbol)
+    lines = [[f"{bits:x}", packed(symbols)] for bits, symbols in sorted(groups.items())]
+    return "".join(json.dumps(line) + "\n" for line in [{"format": FORMAT, "releases": releases}, *lines])
+
+
+def path(name: str, folder: str = DATA) -> str:
+    return os.path.join(folder, "exports", f"{name}.jsonl")
+
+
+def read(name: str, folder: str = DATA) -> ExportTable:
+    """Empty where there is no table."""
+    try:
+        header, *lines = map(json.loads, read_rows(path(name, folder)).splitlines())
+    except FileNotFoundError:
+        return ExportTable((), {})
+    holders: dict[int, int] = {}
+    for bits, symbols in lines:
+        holders.update(dict.fromkeys(unpacked(symbols), int(bits, 16)))
+    return ExportTable(tuple(header["releases"]), holders)
+
+
+@cache
+def shipped(name: str) -> ExportTable:
+    return read(name)
