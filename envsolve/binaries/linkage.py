@@ -50,7 +50,8 @@ def of_elf(source: Source, image: Elf) -> Linkage:
         tuple(image.needed()),
         tuple(image.runpath()),
         tuple(sorted(opens)),
-        *(tuple(sorted(name for name in names if not name.startswith("PyInit_"))) for names in (imports, exports)),
+        tuple(sorted(name for name in imports if not name.startswith("PyInit_"))),
+        tuple(sorted(name for name in exports if not name.startswith("PyInit_"))),
         marks=tuple(row["requirement"] for row in rules if row["holds"] in held and row["lacks"] not in held),
         module=module,
     )

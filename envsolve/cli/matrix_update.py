@@ -1,7 +1,7 @@
 """Add the builds published since the matrix was made.
 
-Reads the index that pip is set to use. Metadata comes by range requests, and of each new series
-one wheel's deciding libraries are fetched and scanned. An interrupted run goes on where it stopped.
+Reads the index that pip is set to use. Metadata comes by range requests. The last patch of each minor
+release is scanned, and then others until neighbours agree. An interrupted run goes on where it stopped.
 
 examples:
   envsolve matrix update torch torchvision
@@ -18,7 +18,7 @@ from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
 from envsolve.harvest.progress import Progress
-from envsolve.harvest.recipes import Recipe, matches, recipes
+from envsolve.harvest.recipes import Recipe, matches, recipes, shard
 from envsolve.model.errors import InputError
 from envsolve.model.versions import canonical
 from envsolve.report.style import plain
@@ -37,12 +37,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--torch-index", action="append", default=[], metavar="URL", help="also read a PyTorch-style index")
     add("--channel", action="append", default=[], metavar="NAME_OR_URL", help="also read a conda channel")
     add("--no-scan", action="store_true", help="read metadata only, and fetch no binaries")
+    add("--budget", type=int, metavar="MB", help="download at most this much of each project's wheels in one run")
+    add("--shard", type=_shard, default=(1, 1), metavar="K/N", help="update only the Kth of N shares of the packages")
     add("--rebuild", action="store_true", help="derive known wheels' rows afresh, after a change to harvest.toml")
     add("--into", metavar="DIR", default="", help="update a checkout's data directory, not the overlay in your cache")
 
 
+def _shard(text: str) -> tuple[int, int]:
+    share, _, shares = text.partition("/")
+    if not (share.isdecimal() and shares.isdecimal() and 1 <= int(share) <= int(shares)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a share such as 2/8")
+    return int(share), int(shares)
+
+
 def run(args: argparse.Namespace) -> int:
-    chosen = _chosen(args.packages)
+    chosen = shard(_chosen(args.packages), *args.shard)
+    if not chosen:
+        return 0
     if args.into and not os.path.isdir(args.into):
         raise InputError("not a directory", args.into)
     try:
@@ -83,8 +94,8 @@ def _plan(args: argparse.Namespace, channels: list[str]) -> Plan:
     from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
     from envsolve.harvest.update import Plan
-    from envsolve.solvers import conda_settings, pip_settings
-    from envsolve.solvers.outcomes import CannotAsk
+    from envsolve.indexes import conda_settings, pip_settings
+    from envsolve.indexes.errors import CannotAsk
 
     try:
         pip = pip_settings.read("pip")
@@ -101,6 +112,7 @@ def _plan(args: argparse.Namespace, channels: list[str]) -> Plan:
         pip.network,
         conda.network,
         scan=not args.no_scan,
+        budget=None if args.budget is None else args.budget * 2**20,
         rebuild=args.rebuild,
         into=args.into,
     )

@@ -9,6 +9,8 @@ from envsolve.binaries.archives import zip_libraries
 from envsolve.binaries.containers import Search
 from envsolve.binaries.library import Library
 from envsolve.harvest.releases import Release
+from envsolve.indexes import pip_settings
+from envsolve.indexes.errors import CannotAsk
 from envsolve.matrix import places
 from envsolve.matrix.labels import cuda_in
 from envsolve.matrix.places import PYTORCH_INDEX
@@ -16,8 +18,6 @@ from envsolve.model.errors import InputError
 from envsolve.model.machine import Machine
 from envsolve.model.versions import order, pip_allows
 from envsolve.resolve.scanned import ScannedPackage
-from envsolve.solvers import pip_settings
-from envsolve.solvers.outcomes import CannotAsk
 
 if TYPE_CHECKING:
     from envsolve.commands.scanning import Scanner
@@ -27,7 +27,8 @@ def fetch(name: str, version: str, machine: Machine, index_url: str, reading: Sc
     try:
         from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
-        from envsolve.harvest import indexes, web
+        from envsolve.harvest import indexes
+        from envsolve.indexes import web
 
         pip = pip_settings.read("pip")
     except ModuleNotFoundError as error:

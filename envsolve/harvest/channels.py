@@ -19,7 +19,7 @@ import requests
 from envsolve.binaries.archives import zstandard
 from envsolve.harvest.recipes import Recipe, is_tie
 from envsolve.harvest.releases import Release, cuda_variant, dotted
-from envsolve.harvest.web import Web, status_of
+from envsolve.indexes.web import Web, status_of
 from envsolve.model.build import Build
 from envsolve.model.errors import InputError
 from envsolve.model.versions import major, minor, numbers

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from packaging.requirements import InvalidRequirement, Requirement
 
 from envsolve.harvest.notes import Notes
-from envsolve.harvest.recipes import Recipe, is_idle_extra, is_tie
+from envsolve.harvest.recipes import Recipe, is_idle_extra, is_tie, matches
 from envsolve.harvest.releases import Release, cuda_variant, dotted, named_cuda
 from envsolve.model.build import Build
 from envsolve.model.kernels import Group, Target
@@ -21,7 +21,7 @@ _CUDNN_PIN = re.compile(r"nvidia-cudnn-cu\d+==(\d+(?:\.\d+){0,2})")
 
 
 def describe(release: Release, notes: Notes, recipe: Recipe) -> Build:
-    requires = tuple(dict.fromkeys(_ties(notes["requires"])))
+    requires = tuple(dict.fromkeys(ties(notes["requires"], recipe.extras)))
     build = replace(release.build, requires=requires, source=f"metadata of {release.filename}")
     facts = _facts(build, notes, recipe)
     if "source" in facts:
@@ -33,6 +33,8 @@ def describe(release: Release, notes: Notes, recipe: Recipe) -> Build:
         return build
     if build.platform == "source":
         return replace(build, cuda=named_cuda(build.name))
+    if recipe.surveyed:
+        return replace(build, cuda=named_cuda(build.name), unscanned=bool(notes["binaries"]))
     cuda = _cuda(build, facts, recipe)
     bundles_nvrtc = any(re.match(r"(lib)?nvrtc(64_|[-.].*so\.\d)", name) for name in notes["binaries"])
     return replace(
@@ -46,7 +48,8 @@ def describe(release: Release, notes: Notes, recipe: Recipe) -> Build:
     )
 
 
-def _ties(lines: list[str]) -> Iterator[str]:
+def ties(lines: Iterable[str], extras: list[str]) -> Iterator[str]:
+    """The requirements that bear on a GPU stack."""
     for line in lines:
         if not is_tie(canonical(re.split(r"[^\w.-]", line, maxsplit=1)[0])):
             continue
@@ -55,7 +58,7 @@ def _ties(lines: list[str]) -> Iterator[str]:
         except InvalidRequirement:
             continue
         extra = re.search(r'\bextra == "([^"]+)"', str(requirement.marker))
-        if not (extra and is_idle_extra(extra[1])):
+        if not extra or (matches(extra[1], extras) and not is_idle_extra(extra[1])):
             requirement.name, requirement.url = canonical(requirement.name), None
             yield str(requirement)
 

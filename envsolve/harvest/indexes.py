@@ -5,13 +5,15 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from dataclasses import dataclass
-from urllib.parse import urlsplit, urlunsplit
+from urllib.parse import urlsplit
 
 import pypi_simple
 from packaging.version import InvalidVersion, Version
 
 from envsolve.harvest.releases import Release
-from envsolve.harvest.web import TIMEOUT, FetchError, Web
+from envsolve.indexes.addresses import with_login
+from envsolve.indexes.listing import describe
+from envsolve.indexes.web import FetchError, Web
 from envsolve.model.build import Build
 from envsolve.model.versions import numbers
 
@@ -32,7 +34,7 @@ class _File:
 def releases(web: Web, index: str, name: str, origin: str = "pypi") -> list[Release]:
     """One for each version, platform and variant. An index that lacks the name has none."""
     try:
-        page = pypi_simple.PyPISimple(index, session=web.session).get_project_page(name, timeout=TIMEOUT)
+        page = pypi_simple.PyPISimple(index, session=web.session).get_project_page(name, timeout=web.timeout)
     except pypi_simple.NoSuchProjectError:
         return []
     except (ValueError, pypi_simple.UnsupportedRepoVersionError) as error:
@@ -66,17 +68,16 @@ def _platforms(link: pypi_simple.DistributionPackage) -> dict[str, _File]:
     """The platforms that a file serves, for CPython with its usual ABI."""
     if link.package_type == "sdist":
         return {"source": _File(link)}
-    if link.package_type != "wheel":
-        return {}
-    interpreters, abi, platforms = link.filename.removesuffix(".whl").split("-")[-3:]
-    tags = re.findall(r"\b(cp|py)(\d)(\d*)", interpreters)
-    if not tags or abi.endswith("t"):
+    wheel = describe(link.filename)
+    usual = [tag for tag in wheel.tags if not tag.abi.endswith("t")] if wheel else []
+    tags = sorted({found for tag in usual for found in re.findall(r"^(cp|py)(\d)(\d*)", tag.interpreter)})
+    if not tags:
         return {}
     versions = tuple(f"{major}.{minor}".rstrip(".") for _, major, minor in tags)
-    exact = abi != "abi3" and all(kind == "cp" and minor for kind, _, minor in tags)
+    exact = all(tag.abi != "abi3" for tag in usual) and all(kind == "cp" and minor for kind, _, minor in tags)
     pythons, lowest = (versions, "") if exact else ((), min(versions, key=numbers))
     floors: dict[str, list[str]] = defaultdict(list)
-    for tag in platforms.split("."):
+    for tag in {each.platform for each in usual}:
         if match := re.fullmatch(r"(?:linux|manylinux(?:(1|2010|2014)|_(\d+_\d+)))_(x86_64|aarch64)", tag):
             floors[_MACHINES[match[3]]].append(_LEGACY_GLIBC.get(match[1]) or (match[2] or "").replace("_", "."))
         elif tag in ("any", "win_amd64"):
@@ -107,7 +108,8 @@ def _release(build: Build, files: list[_File], index: str) -> Release:
         uploaded=min(times).date().isoformat() if times else "",
         yanked=chosen.is_yanked,
     )
-    return Release(listed, chosen.filename, _with_credentials(chosen.url, index), bool(chosen.has_metadata))
+    url, sha256 = with_login(chosen.url, index), chosen.digests.get("sha256", "")
+    return Release(listed, chosen.filename, url, bool(chosen.has_metadata), sha256, chosen.size or 0)
 
 
 def _at_least(specifiers: str, python: str) -> str:
@@ -116,10 +118,3 @@ def _at_least(specifiers: str, python: str) -> str:
     if python == "2" or any(numbers(floor) >= numbers(python) for floor in floors):
         return specifiers
     return ",".join(filter(None, (specifiers, f">={python}")))
-
-
-def _with_credentials(url: str, index: str) -> str:
-    """As pip does, send the index's credentials for files on its own host, and to no other."""
-    file, home = urlsplit(url), urlsplit(index)
-    same = (file.scheme, file.netloc) == (home.scheme, home.netloc.rpartition("@")[2])
-    return urlunsplit(file._replace(netloc=home.netloc)) if same else url

@@ -13,7 +13,7 @@ from typing import IO, TypedDict
 from envsolve.binaries.containers import is_compiled
 from envsolve.harvest.recipes import Recipe
 from envsolve.harvest.releases import Release
-from envsolve.harvest.web import Web
+from envsolve.indexes.web import Web
 
 _MAX_TEXT = 2**20
 
@@ -29,7 +29,7 @@ class Notes(TypedDict):
 def read_notes(web: Web, release: Release, recipe: Recipe) -> Notes:
     if release.build.platform == "source":
         return Notes(requires=_source_requires(_source_texts(web, release)), texts={}, binaries=[])
-    if release.has_metadata and not (recipe.probes or recipe.libraries):
+    if release.has_metadata and not (recipe.probes or recipe.libraries or recipe.surveyed):
         with web.stream(release.url + ".metadata") as stream:
             return Notes(requires=_requires_dist(_text(stream)), texts={}, binaries=[])
     with web.zip(release.url) as wheel:

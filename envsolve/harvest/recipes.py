@@ -30,6 +30,12 @@ class Recipe:
     """The listing says all that matters, so no file is opened."""
     dependent: bool = False
     """Whether it is pure Python, of interest only for what it requires."""
+    extras: list[str] = field(default_factory=lambda: ["*"])
+    """The extras whose requirements are kept."""
+    surveyed: list[str] = field(default_factory=list)
+    """The platforms whose wheels are scanned whole, with no more said of them here."""
+    gpu_builds: bool = False
+    """Whether the project has builds for the GPU, so that one without a trace of CUDA is a CPU build."""
     variants: bool = False
     """Whether its releases come in CUDA variants such as `cu118`."""
     is_a: Literal["", "library", "cudnn", "compiler"] = ""
@@ -73,13 +79,25 @@ def recipe(name: str, conda: bool = False) -> Recipe | None:
     return next((each for each in recipes() if (each.name, each.conda) == (name, conda)), None)
 
 
+def shard(chosen: list[Recipe], share: int, shares: int) -> list[Recipe]:
+    """No two shares write one file, and a conda package stays with the `part` that holds its kernels."""
+    parts = {each.name: each.part for each in recipes() if each.part}
+    keys = sorted({parts.get(each.name, each.name) for each in chosen})[share - 1 :: shares]
+    return [each for each in chosen if parts.get(each.name, each.name) in keys]
+
+
 def matches(name: str, patterns: list[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
 def is_tie(name: str) -> bool:
     """Whether a requirement on this package bears on the GPU stack."""
-    return matches(name, _settings()["ties"]) or any(each.name == name and not each.conda for each in recipes())
+    return not matches(name, _settings()["idle_ties"]) and (matches(name, _settings()["ties"]) or name in _on_pypi())
+
+
+@cache
+def _on_pypi() -> frozenset[str]:
+    return frozenset(each.name for each in recipes() if not each.conda)
 
 
 def is_idle_extra(extra: str) -> bool:

@@ -17,6 +17,8 @@ class Release:
     url: str
     has_metadata: bool = False
     """Whether the index serves the file's core metadata beside it."""
+    sha256: str = ""
+    size: int = 0
 
     @property
     def key(self) -> str:

@@ -12,7 +12,7 @@ from envsolve.binaries.containers import Search, is_compiled
 from envsolve.binaries.library import Library
 from envsolve.harvest.recipes import Recipe, matches
 from envsolve.harvest.releases import Release
-from envsolve.harvest.web import Web
+from envsolve.indexes.web import Web
 from envsolve.model.kernels import Group
 
 

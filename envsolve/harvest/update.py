@@ -9,7 +9,7 @@ from multiprocessing.pool import ThreadPool
 from typing import Any
 
 from envsolve.binaries.deciding import same_targets
-from envsolve.harvest import channels, indexes, measure
+from envsolve.harvest import channels, indexes, measure, survey, symbols
 from envsolve.harvest.describe import describe
 from envsolve.harvest.notes import read_notes
 from envsolve.harvest.progress import Progress
@@ -18,13 +18,13 @@ from envsolve.harvest.releases import Release
 from envsolve.harvest.scans import from_entry, scan_release
 from envsolve.harvest.shelf import Shelf
 from envsolve.harvest.store import Journal
-from envsolve.harvest.web import FetchError, Web, retrying
+from envsolve.indexes.web import FetchError, Web, retrying
 from envsolve.matrix.rows import identity
 from envsolve.model.build import Build
 from envsolve.model.machine import PLATFORMS
 from envsolve.model.network import Network
 from envsolve.model.text import redact
-from envsolve.model.versions import numbers
+from envsolve.model.versions import is_prerelease, numbers
 
 _NOTE_READERS, _SCANNERS = 6, 2
 
@@ -40,6 +40,8 @@ class Plan:
     channel_network: Network | None = None
     scan: bool = True
     """Whether binaries may be fetched."""
+    budget: int | None = None
+    """How many bytes of each surveyed project's wheels may be downloaded."""
     rebuild: bool = False
     """Derive the known rows of wheels afresh too, as after a change of recipe."""
     into: str = ""
@@ -60,13 +62,16 @@ class Harvester:
             return False
         if not listed:
             return False
-        if recipe.dependent:
-            pure = {release.build.version for release in listed if release.build.platform == "any"}
-            listed = [each for each in listed if each.build.platform == "any" or each.build.version not in pure]
+        listed = _worth_keeping(listed, recipe)
         shelf = Shelf(recipe.name, self._plan.into, self._progress.warn)
         before = dict(shelf.rows)
         described = self._describe(listed, recipe, shelf)
-        builds, scanned = self._measure(described, recipe, shelf)
+        if recipe.surveyed:
+            builds, scanned = self._survey(described, recipe), list[str]()
+        else:
+            builds, scanned = self._measure(described, recipe, shelf)
+        if self._plan.scan and self._plan.into and not recipe.conda:
+            symbols.update(self._index_web, listed, self._plan.into, self._progress)
         places = set(map(_place, builds))
         shelf.rows = {key: build for key, build in before.items() if _place(build) not in places}
         shelf.rows.update({identity(build): _backed(build, shelf) for build in builds})
@@ -117,16 +122,27 @@ class Harvester:
         afresh = self._plan.rebuild and not recipe.conda
         known = {} if afresh else {_place(build): build for build in shelf.rows.values()}
         unknown = [release for release in listed if _place(release.build) not in known and not recipe.conda]
-        self._fetch(read_notes, unknown, recipe, shelf.notes, _NOTE_READERS)
+        # A source distribution must be downloaded to be read, and a surveyed project's can be large.
+        wheels = {each.build.version: each for each in listed if recipe.surveyed and each.build.platform == "linux-64"}
+        readable = {
+            each.key: wheels.get(each.build.version, each) if each.build.platform == "source" else each
+            for each in unknown
+        }
+        self._fetch(read_notes, list(dict.fromkeys(readable.values())), recipe, shelf.notes, _NOTE_READERS)
         described = []
         for release in listed:
             if old := known.get(_place(release.build)):
                 described.append(replace(release, build=_relisted(old, release.build)))
             elif recipe.conda:
                 described.append(release)
-            elif notes := shelf.notes.entries.get(release.key):
-                described.append(replace(release, build=describe(release, notes, recipe)))
+            elif notes := shelf.notes.entries.get(readable[release.key].key):
+                read = replace(release, filename=readable[release.key].filename)
+                described.append(replace(release, build=describe(read, notes, recipe)))
         return described
+
+    def _survey(self, releases: list[Release], recipe: Recipe) -> list[Build]:
+        budget = self._plan.budget if self._plan.scan else 0
+        return survey.Survey(self._index_web, recipe, self._progress, budget).builds(releases)
 
     def _measure(self, releases: list[Release], recipe: Recipe, shelf: Shelf) -> tuple[list[Build], list[str]]:
         """The rows with what scans add to them, and the keys of those scans."""
@@ -185,6 +201,15 @@ class Harvester:
                 else:
                     journal.add(key, result)
                 self._progress.bar(label, done, len(missing))
+
+
+def _worth_keeping(listed: list[Release], recipe: Recipe) -> list[Release]:
+    """Some projects publish every night. Pure Python's source distribution says no more than its wheel."""
+    if not (recipe.dependent or recipe.surveyed):
+        return listed
+    final = [each for each in listed if not is_prerelease(each.build.version)] or listed
+    pure = {each.build.version for each in final if each.build.platform == "any"}
+    return [each for each in final if each.build.platform != "source" or each.build.version not in pure]
 
 
 def _is_measured(build: Build) -> bool:

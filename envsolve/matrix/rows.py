@@ -13,7 +13,7 @@ from envsolve.model.versions import order
 
 FORMAT = 1
 _DEFAULTS = {field.name: field.default for field in fields(Build)}
-_SPACED = ("pythons", "links")
+_SPACED = ("pythons", "links", "opens", "provides", "abi", "optional")
 
 
 def to_row(build: Build) -> dict[str, Any]:

@@ -10,6 +10,8 @@ from envsolve.model.kernels import Group
 from envsolve.model.machine import System
 
 Runtime = Literal["", "bundled", "wheels", "conda", "system"]
+KERNELS = "kernels"
+"""Stands for a build's kernels in `Build.optional`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +55,18 @@ class Build:
     basis: Basis = "documented"
     """The basis of `kernels`, or of the row when it has none."""
     source: str = ""
+    opens: tuple[str, ...] = ()
+    """The CUDA sonames that it opens at run time. Here and in `links`, `a|b` means that either will do."""
+    provides: tuple[str, ...] = ()
+    """The CUDA sonames that it bundles under their own names."""
+    abi: tuple[str, ...] = ()
+    """The releases that its compiled code can load beside, as requirements such as `torch>=2.2.0,<2.3.0`."""
+    optional: tuple[str, ...] = ()
+    """Those of `links`, `opens` and `abi`, and `KERNELS`, without which only some feature fails."""
+    finds_wheels: bool = False
+    """Whether its run path or its own loader looks into the folders of NVIDIA's wheels."""
+    unscanned: bool = False
+    """It holds compiled code that has not been read, so what it needs of a GPU is not known."""
 
     @property
     def conda(self) -> bool:
@@ -92,3 +106,5 @@ class Image:
     """Older driver branches that its forward-compatibility library accepts on datacentre GPUs; None when unknown."""
     withdrawn: bool = False
     """Whether the tag is known to have left its registry."""
+    unreleased: bool = False
+    """Whether the tag names a CUDA release that is not known, though later ones are."""

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from envsolve.cli import main
-from envsolve.harvest import web
+from envsolve.indexes import web
 from envsolve.matrix import builds, rows
 from tests.harvest.registry import Registry
 

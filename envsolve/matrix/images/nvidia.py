@@ -70,7 +70,16 @@ def cuda_image(reference: Reference) -> Image | None:
         requires_cuda=cuda,
         compat_branches=branches(row),
         withdrawn=deleted and reference.repository == "nvidia/cuda",
+        unreleased=_unreleased(tag["version"]),
     )
+
+
+def _unreleased(version: str) -> bool:
+    """Only a patch past a series' last counts, and only from CUDA 11 on: the table lacks some that were withdrawn."""
+    known = [numbers(row["cuda"]) for row in table("cuda_images")]
+    wanted = numbers(version)
+    last = max((release for release in known if release[:2] == wanted[:2]), default=())
+    return (11,) <= wanted[:2] < max(known)[:2] and wanted > last
 
 
 def cuda_tags(reference: Reference) -> list[str]:

@@ -1,0 +1,39 @@
+"""Scanning a whole package at an address. The result is cached by the file's hash."""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from envsolve.binaries import contents
+from envsolve.binaries.contents import Contents
+from envsolve.indexes import cache
+
+if TYPE_CHECKING:
+    from envsolve.indexes.web import Web
+
+_KIND = f"contents-{contents.VERSION}"
+
+
+def cached(key: str) -> Contents | None:
+    with suppress(ValueError, RecursionError):
+        return contents.from_entry(json.loads(cache.load(_KIND, key) or "")) if key else None
+    return None
+
+
+def keep(key: str, found: Contents) -> Contents:
+    if key:
+        cache.store(_KIND, key, json.dumps(contents.to_entry(found), separators=(",", ":")).encode())
+    return found
+
+
+def download(web: Web, url: str, filename: str, sha256: str) -> Contents:
+    """Raises FetchError."""
+    from envsolve.indexes.web import retrying
+
+    def scan() -> Contents:
+        with web.download(url) as file:
+            return contents.of_archive(file, filename)
+
+    return keep(sha256, retrying(filename, scan))
