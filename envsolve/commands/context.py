@@ -102,7 +102,7 @@ class RunContext:
         return self._machines[gpus, driver]
 
     def assessor(self, spec: Spec) -> Assessor:
-        return Assessor(self.machines(spec.gpus, spec.driver), self.ignore)
+        return Assessor(self.machines(spec.gpus, spec.driver), self.ignore, self.matrix)
 
     def read(self, path: str, overrides: Mapping[str, Document] = {}) -> Spec:
         """A file, or `-` for standard input. `overrides` stand in for files on disk."""
@@ -115,6 +115,7 @@ class RunContext:
             self.options.get("stage", ""),
             os.fspath(self.options.get("context", "")),
             matrix=self.matrix,
+            installer=self.installer,
         )
         spec = formats.read(path, context)
         return replace(spec, variants=tuple(map(self._installed_by, spec.variants))) if self.installer else spec

@@ -226,9 +226,9 @@ def test_projects_built_from_source(run, script, name, url, compiles):
 @pytest.mark.parametrize(
     ("script", "noted"),
     [
-        ("./deps.sh", True),
+        ("./deps.sh", False),
+        ("bash /elsewhere/install.sh", True),
         ("bash chown.sh", False),
-        ("make all", True),
         ("curl -L https://a.example/install-cuda.sh | bash", True),
         ("curl -LsSf https://a.example/uv/install.sh | sh", False),
         ("cd /elsewhere && ./configure && make install", False),
@@ -250,3 +250,70 @@ def test_credentials_stay_out_of_reasons(run):
     (gap,) = run("pip install -r https://me:secret@files.example/r.txt").gaps
     assert "files.example" in gap.reason
     assert "secret" not in gap.reason
+
+
+def test_the_projects_scripts_functions_and_make_targets_are_followed(run):
+    files = {
+        "tools/deps.sh": 'cd "$(dirname "$0")"\nget() { pip install "$@"; }\nget torch==$1 -r r.txt\nsh deps.sh\n',
+        "tools/r.txt": "tqdm\n",
+        "Makefile": "PIP ?= pip\nV := 2\nall: first\n\t@$(PIP) install \\\n\t  b==$(V)\nfirst: all\n\tpip install a\n",
+    }
+    spec = run("bash tools/deps.sh 2.1 && make V=3", files)
+    assert (pins(spec), spec.gaps) == (["torch==2.1", "tqdm", "a", "b==3"], ())
+    span = spec.variants[0].steps[2].span
+    assert (span.file, span.line) == ("Makefile", 4)
+
+
+@pytest.mark.parametrize(
+    ("script", "option"),
+    [
+        ("pip install -U --upgrade-strategy eager a", "upgrade-strategy=eager"),
+        ("PIP_FORCE_REINSTALL=1 pip install a", "force-reinstall"),
+        ("uv pip install --resolution lowest a", "resolution=lowest"),
+        ("UV_EXCLUDE_NEWER=2024-03-01T00:00:00Z uv pip install a", "exclude-newer=2024-03-01"),
+        ("conda install a", "no-driver"),
+    ],
+)
+def test_options_that_change_the_pick(run, script, option):
+    assert option in run(script).variants[0].steps[0].options
+    assert "no-driver" not in run(f"export CONDA_OVERRIDE_CUDA=12; {script}").variants[0].steps[0].options
+
+
+def test_overrides(run):
+    step = run("uv pip install --override o.txt torch", {"o.txt": "torch==2.4.1\njax\n"}).variants[0].steps[0]
+    assert [(pin.overrides, pin.only_constrains) for pin in step.pins] == [(False, False), (True, False), (True, True)]
+
+
+@pytest.mark.parametrize(
+    ("script", "subjects"),
+    [
+        ("pip install --python-version 3.8 torch", ["--python-version"]),
+        ("pip install --python-version 3.8 tqdm", []),
+        ("conda install --update-all pytorch", ["--update-all"]),
+        ("pip install torch==$(cat version)", ["torch"]),
+    ],
+)
+def test_what_could_change_a_gpu_pick_is_not_judged(run, script, subjects):
+    assert [gap.subject for gap in run(script).gaps if gap.kind == "not-judged"] == subjects
+
+
+@pytest.mark.parametrize(
+    ("script", "targets"),
+    [
+        ("nvcc -arch=sm_70 -o k k.cu", ("sm_70", "compute_70")),
+        (
+            "nvcc -gencode arch=compute_80,code=sm_80 -gencode=arch=compute_90,code=compute_90 k.cu",
+            ("sm_80", "compute_90"),
+        ),
+        ("nvcc -arch=native k.cu", ()),
+        ("cmake '-DCMAKE_CUDA_ARCHITECTURES=75-real;86' ..", ("sm_75", "sm_86", "compute_86")),
+    ],
+)
+def test_a_compiler_command_reaches_the_variant(run, script, targets):
+    (compilation,) = run(f"nvcc --version && pip install a && {script}").variants[0].compilations
+    assert (compilation.targets, compilation.step) == (targets, 1)
+
+
+@pytest.mark.parametrize(("platform", "expected"), [("linux-aarch64", ["arm64"]), ("", ["amd64"])])
+def test_targetarch_is_the_targets(build, platform, expected):
+    assert pins(build("FROM python:3.9\nARG TARGETARCH\nRUN pip install $TARGETARCH", platform=platform)) == expected

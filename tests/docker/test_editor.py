@@ -182,12 +182,65 @@ def test_python_moves_with_its_image(fixed):
         ("ARG V=1\nRUN pip install a==$V b==$V", [pin("a", "a==2"), pin("b", "b==3")], "two things at once"),
         ("ARG V=1.1\nRUN pip install a==1+cu${V/./}", [pin("a", "a==1+cu12")], "computed from V"),
         ("RUN pip install a", [conda("", "cudatoolkit")], "pip cannot use the conda package"),
-        ("RUN python3.8 -m pip install a", [setting("python", "3.11")], "Python from the system"),
+        ("FROM ubuntu:20.04\nRUN pip3 install --user a", [setting("python", "3.11")], "Python from the system"),
     ],
 )
 def test_what_cannot_be_said(fixed, text, changes, cause):
     with pytest.raises(NotEditable, match=cause):
         fixed(f"FROM python:3.9\n{text}\n", *changes, build_args={"GIVEN": "1"})
+
+
+def test_python_moves_in_every_stage_that_the_environment_passes(fixed):
+    text = (
+        "FROM python:3.8 AS builder\nRUN pip install torch\nFROM python:3.8-slim AS lint\nFROM python:3.8-slim\n"
+        "COPY --from=builder /usr/local/lib/python3.8/site-packages /usr/local/lib/python3.8/site-packages\n"
+    )
+    assert fixed(text, setting("python", "3.10")) == text.replace("3.8", "3.10").replace("10-slim AS", "8-slim AS")
+
+
+@pytest.mark.parametrize("version", ["3.8", "$V"])
+def test_python_from_apt_moves_where_apt_has_the_version(fixed, build, version):
+    text = (
+        f"FROM ubuntu:20.04\n{'ARG V=3.8' * (version == '$V')}\nRUN add-apt-repository ppa:deadsnakes/ppa\n"
+        f"RUN apt install python{version} python{version}-dev\nRUN python{version} -m pip install torch\n"
+    )
+    assert fixed(text, setting("python", "3.11")) == text.replace("3.8", "3.11")
+
+
+def test_uv_fetches_a_python_that_apt_lacks(fixed, build):
+    text = (
+        "FROM ubuntu:20.04\nRUN apt install python3.8 python3-pip\nRUN python3.8 -m pip install a && pip3 install b\n"
+    )
+    after = fixed(text, setting("python", "3.11"))
+    assert "apt install python3.8 python3-pip\nRUN python3.11 -m pip" in after
+    variant = build(after.encode()).variants[0]
+    assert (variant.python.value, [step.python for step in variant.steps[1:]]) == ("==3.11.*", ["3.11", "3"])
+
+
+@pytest.mark.parametrize(
+    ("command", "after"),
+    [
+        ("pip3 install --no-cache-dir a b", "pip3 install --no-cache-dir a && pip3 install --no-cache-dir {} b==2"),
+        ("uv pip install --system a b", "uv pip install --system a && uv pip install --system {} b==2"),
+    ],
+)
+def test_a_package_moves_to_a_later_command(fixed, command, after):
+    def later(variant):
+        return replace(pin("b", "b==2")(variant), later=True)
+
+    expected = after.format("--no-build-isolation")
+    assert fixed(f"FROM python:3.9\nRUN {command}\n", later) == f"FROM python:3.9\nRUN {expected}\n"
+
+
+def test_a_heredocs_variable_is_edited_where_it_is_set(fixed):
+    text = "FROM python:3.9\nARG V=1.0\nCOPY <<EOF /r.txt\ntorch==$V\nEOF\nRUN pip install -r /r.txt\n"
+    assert fixed(text, pin("torch", "torch==2.1")) == text.replace("1.0", "2.1")
+
+
+def test_condas_variable_comes_before_conda(fixed):
+    text = "FROM condaforge/miniforge3\nRUN pip install a\nRUN conda install b\n"
+    after = fixed(text, setting("variable", "12.6", "CONDA_OVERRIDE_CUDA"))
+    assert after == text.replace("RUN conda", "ENV CONDA_OVERRIDE_CUDA=12.6\nRUN conda")
 
 
 def test_a_shared_tag_must_exist_for_every_stage(fixed):

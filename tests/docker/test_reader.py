@@ -157,9 +157,9 @@ def test_files_are_followed_into_the_context(build, lines, name):
     [
         ("RUN pip install -r r.txt", "not-followed", "does not come from the build context"),
         ("RUN --mount=target=/m true\nRUN pip install -r /m/r.txt", "not-followed", "does not come from"),
-        ("COPY gone.txt .\nRUN pip install -r gone.txt", "unreadable", "gone.txt is not in the build context"),
+        ("COPY gone.txt .\nRUN pip install -r gone.txt", "not-judged", "gone.txt is not in the build context"),
         ("COPY . .\nRUN git clone https://git.example/a.git && pip install -r a/r.txt", "not-followed", "cloned"),
-        ("COPY . .\nRUN sed -i /torch/d r.txt && pip install -r r.txt", "not-followed", "changed during"),
+        ("COPY . .\nRUN sed -i /torch/d r.txt && pip install -r r.txt", "not-followed", "changed by an earlier"),
         ("COPY . .\nRUN uv export -o r.txt && pip install -r r.txt", "not-followed", "written or changed"),
     ],
 )
@@ -175,7 +175,7 @@ def test_nothing_outside_the_context_is_read(build, tmp_path):
     (tmp_path / "repository" / "link.txt").symlink_to(tmp_path / "outside.txt")
     for source in ("../outside.txt", "link.txt"):
         assert pins(build(f"FROM python:3.9\nCOPY {source} r.txt\nRUN pip install -r r.txt\n")) == []
-    with pytest.raises(InputError, match=r"r.txt:1: .*outside the build context"):
+    with pytest.raises(InputError, match=r"r.txt:1: .*outside this directory"):
         build("FROM python:3.9\nCOPY . .\nRUN pip install -r r.txt\n", {"r.txt": "-r ../outside.txt\n"})
 
 

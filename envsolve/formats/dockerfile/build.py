@@ -6,13 +6,14 @@ import posixpath
 import re
 from dataclasses import dataclass, field, replace
 
-from envsolve.formats.dockerfile import commands, conda, shell
 from envsolve.formats.dockerfile.carrying import carry
-from envsolve.formats.dockerfile.files import Elsewhere, Files, Origin
 from envsolve.formats.dockerfile.instructions import Instruction, instructions
-from envsolve.formats.dockerfile.stage import Call, DockerBuild, Session, Stage
-from envsolve.formats.dockerfile.words import Word, expand, json_list, split
-from envsolve.matrix.images import image, preset_variables
+from envsolve.formats.dockerfile.stage import Stage
+from envsolve.formats.shell import conda, interpreter, programs, system
+from envsolve.formats.shell.files import Elsewhere, Files, Origin
+from envsolve.formats.shell.state import Call, ScriptReading, Session
+from envsolve.formats.shell.words import Word, expand, json_list, split
+from envsolve.matrix.images import preset_variables
 from envsolve.model.errors import InputError
 from envsolve.model.spec import Gap
 
@@ -21,13 +22,14 @@ _PLATFORMS = {"amd64": "linux-64", "arm64": "linux-aarch64"}
 _FORGE_IMAGES = r"condaforge/|micromamba"
 
 
-def stages(reading: DockerBuild) -> list[Stage]:
-    build = _Build(reading, Stage(reading, "", Files(reading.context)))
+def stages(reading: ScriptReading) -> list[Stage]:
+    build = _Build(reading, Stage(reading, Files(reading.context)))
     for instruction in instructions(reading.document):
         reading.instruction = instruction.start
         reading.spend(1)
         try:
             build.carry_out(instruction)
+            build.stage.end = instruction.end
         except RecursionError:
             raise reading.error("the instruction is nested too deeply") from None
     if not build.stages:
@@ -37,7 +39,7 @@ def stages(reading: DockerBuild) -> list[Stage]:
 
 @dataclass
 class _Build:
-    reading: DockerBuild
+    reading: ScriptReading
     outside: Stage
     """What comes before the first `FROM`."""
     stages: list[Stage] = field(default_factory=list)
@@ -45,7 +47,8 @@ class _Build:
 
     def __post_init__(self) -> None:
         given = self.reading.context.build_args
-        platform = given.get("TARGETPLATFORM") or f"linux/{given.get('TARGETARCH', 'amd64')}"
+        native = "arm64" if self.reading.context.platform == _PLATFORMS["arm64"] else "amd64"
+        platform = given.get("TARGETPLATFORM") or f"linux/{given.get('TARGETARCH', native)}"
         for side in ("TARGET", "BUILD"):
             values = {"PLATFORM": platform, "OS": "linux", "ARCH": platform.partition("/")[2], "VARIANT": ""}
             self.outside.arguments.update({side + key: Word.given(text, side + key) for key, text in values.items()})
@@ -93,10 +96,10 @@ class _Build:
         self.stages.append(stage)
 
     def _from_image(self, word: Word, name: str) -> Stage:
-        stage = Stage(self.reading, name, Files(self.reading.context), self.reading.mention(word))
+        stage = Stage(self.reading, Files(self.reading.context), self.reading.mention(word), name=name)
         if stage.image:
             self.reading.notes.images.add(stage.image)
-        known = image(word.value)
+        known = stage.known_image
         stage.has_python = not known or bool(known.python)
         arm = "arm64" in self.outside.arguments["TARGETARCH"].value
         machine = dict.fromkeys(("$(uname -m)", "$(arch)"), "aarch64" if arm else "x86_64")
@@ -142,7 +145,7 @@ class _Build:
         *sources, target = [stage.expand(text).value for text in texts] or [""]
         target, origin = self._session().path(target), "".join(self._flags(instruction, "from")[-1:])
         for name, body in instruction.heredocs.items():
-            stage.files.put_copy(name, target, Origin("inline", bounds=body.bounds(0, len(body.value))))
+            stage.files.put_copy(name, target, system.heredoc(stage, body, {}))
         for source in sources if not instruction.heredocs else ():
             if origin:
                 self._copy_from(origin, source, target)
@@ -162,7 +165,7 @@ class _Build:
             stage.needs.append(other)
             stage.files.put_copy(posixpath.basename(source), target, other.files.at(source))
             carry(other, source, stage, target)
-        elif source == "/opt/conda" and (known := image(origin)):
+        elif source == "/opt/conda" and (known := self.reading.context.matrix.image(origin)):
             conda.add_base(stage, target, known.python, forge=bool(re.search(_FORGE_IMAGES, origin)))
         if re.match(r"/usr/local/cuda|/usr/lib/.*libcu", source) or (not other and "site-packages" in source):
             span = self.reading.document.span(self.reading.instruction, self.reading.instruction + len("COPY"))
@@ -177,7 +180,7 @@ class _Build:
         if words := json_list(instruction.arguments):
             self.reading.spend(len(words))
             session.exec_form = True
-            commands.execute(Call(session, words))
+            programs.execute(Call(session, words))
         else:
             self._run_script(instruction, session)
         files.forget(since, [target for target, _ in mounts])
@@ -192,7 +195,7 @@ class _Build:
         names = [word.value for word in words]
         if "run" in names[:4] and (inner := conda.conda(Call(session, words))):
             session, words = inner.session, inner.words
-        shell.follow(script, commands.start_shell(session, words[1:]), commands.execute)
+        interpreter.follow(script, programs.start_shell(session, words[1:]), programs.execute)
 
     def _mount(self, flag: str) -> tuple[str, Origin | Elsewhere] | None:
         fields = {key: value for key, _, value in (part.partition("=") for part in flag.split(","))}

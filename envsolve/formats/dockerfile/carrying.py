@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from envsolve.formats.dockerfile.stage import BASE, Stage, environment_key
-from envsolve.matrix.images import image
+from envsolve.formats.dockerfile.stage import Stage
+from envsolve.formats.shell.state import BASE, environment_key
 from envsolve.model.spec import Mention
 
 _HOLDS_BASE = r"(?:/usr(?:/local)?|/opt(?:/conda)?|.*/\.local)(?:/lib(?:/python[\d.]+)?)?|.*-packages|/"
@@ -58,5 +58,5 @@ def _under(path: str, folder: str) -> bool:
 
 def _python_of(origin: Stage, stage: Stage) -> Mention | None:
     """An environment brings its Python along, unless the new stage has one of its own for it to run on."""
-    old, new = (image(each.image.value) if each.image else None for each in (origin, stage))
+    old, new = origin.known_image, stage.known_image
     return Mention(f"=={old.python}.*") if old and old.python and not (new and new.python) else None

@@ -1,139 +1,108 @@
-"""Edits to a Dockerfile. What lies in the files that it leads into goes to those files' own editors."""
+"""Edits to a Dockerfile: those of its commands, and Docker's own ways to set a variable and to get a Python."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
-from envsolve.formats import editing
-from envsolve.formats.dockerfile import edit_settings
-from envsolve.formats.dockerfile.edit_command_line import CommandLine, text_of
-from envsolve.formats.dockerfile.edit_rewriting import Draft
-from envsolve.formats.dockerfile.notes import Command, DockerSpec, Included, place_of
-from envsolve.formats.syntax.entries import rewritten
-from envsolve.model.changes import Change, NotEditable, PinChange, SettingChange, SourceChange
-from envsolve.model.spec import Mention, Pin, Source, Spec, Variant
+from envsolve.formats.dockerfile.stage import DockerSpec
+from envsolve.formats.shell.edit import CommandEditor
+from envsolve.formats.shell.edit_rewriting import quoted
+from envsolve.formats.shell.notes import InstallCommand
+from envsolve.matrix.images import alternatives
+from envsolve.model.changes import Change, NotEditable, SettingChange
+from envsolve.model.spec import Mention, Spec, Variant
 from envsolve.model.text import Edit
 
-_ItemChange = PinChange | SourceChange
+_PYTHON_IMAGE = r"(?:^|/)python(?::|$)"
+_VERSIONED = re.compile(r"\b(?:lib)?(?:python|pip)(3\.\d+)\b")
+_FROM_UV = """\
+COPY --from=ghcr.io/astral-sh/uv:latest /uv /usr/local/bin/
+RUN UV_PYTHON_INSTALL_DIR=/opt/python uv venv --seed --python {} /opt/environment
+ENV VIRTUAL_ENV=/opt/environment PATH=/opt/environment/bin:$PATH"""
+_BYPASSES_ENVIRONMENT = (
+    r"\s--(?:user|system)\b|(?:\bsudo\s+(?:-\S+\s+)*|/usr/(?:local/)?bin/)(?:pip|python)[\d.]*\s+(?:-m|install)"
+)
 
 
 def edits(spec: Spec, variant: Variant, changes: Sequence[Change]) -> list[Edit]:
     if not isinstance(spec, DockerSpec):
         raise TypeError("a Dockerfile can be edited only through the spec that its reader gave")
-    return _Editor(spec, variant, list(dict.fromkeys(changes))).edits()
+    return _DockerfileEditor(spec, variant, changes).edits()
 
 
-class _Editor:
-    def __init__(self, spec: DockerSpec, variant: Variant, changes: list[Change]) -> None:
-        self._notes = spec.notes
-        self._variant = variant
-        self._changes = changes
-        self._draft = Draft(spec.documents[spec.path])
-        self._lines: dict[int, CommandLine] = {}
-        self._elsewhere: dict[object, tuple[Included, list[Change]]] = {}
-        self._changed: set[Pin | Source | Mention] = set()
+class _DockerfileEditor(CommandEditor):
+    own_lines = False
 
-    def edits(self) -> list[Edit]:
-        for change in self._changes:
-            if isinstance(change, SettingChange) and change.kind == "python":
-                change = edit_settings.python_change(self._notes, self._variant, change)
-            if isinstance(change, SettingChange):
-                self._set(change)
-            else:
-                self._change(change)
-        for line in self._lines.values():
-            line.finish()
-        edit_settings.refuse_side_effects(self._draft, self._notes, self._changed)
-        return [*self._draft.edits(), *self._delegated()]
+    def __init__(self, spec: DockerSpec, variant: Variant, changes: Sequence[Change]) -> None:
+        super().__init__(spec, variant, changes)
+        self._document = spec.documents[spec.path]
+        self._stage = spec.stages[variant.name]
 
-    def _set(self, change: SettingChange) -> None:
-        mention = self._variant.image if change.kind == "image" else self._variant.python
-        if change.kind == "variable":
-            edit_settings.set_variable(self._draft, self._notes, self._variant, change)
-        elif mention:
-            self._changed.add(mention)
-            self._draft.rewrite(self._notes.words[mention], change.value, change.reason)
-
-    def _command(self, number: int) -> Command:
-        steps = self._variant.steps
-        command = self._notes.commands.get(place_of(steps[number])) if 0 <= number < len(steps) else None
-        if not command:
-            raise NotEditable("what has to change comes with the base image, and no command here installs it")
-        return command
-
-    def _line(self, number: int) -> CommandLine:
-        if number not in self._lines:
-            self._lines[number] = CommandLine(self._draft, self._command(number), self._variant.steps[number])
-        return self._lines[number]
-
-    def _change(self, change: _ItemChange) -> None:
-        old, new = change.old, change.new
-        if old is None:
-            self._add(change)
-        elif word := self._notes.words.get(old):
-            self._changed.add(old)
-            if value := _replacement(word.value, old, new):
-                self._draft.rewrite(word, value, change.reason)
-            else:
-                self._line(change.step).remove(old, word, change.reason)
-                self._add(replace(change, old=None))
-        elif included := self._holder(change.step, old):
-            self._delegate(included, change)
+    def _add_variable(self, change: SettingChange, commands: list[InstallCommand]) -> None:
+        start, end = self._stage.bounds
+        keyword = "env" if self._document.text.startswith("from", start) else "ENV"
+        line = f"{keyword} {change.name}={quoted(change.value)}"
+        if commands:
+            self._draft.insert_line(commands[0].instruction, line, change.reason)
         else:
-            raise NotEditable(f"{old if isinstance(old, Pin) else old.address} is not written in any of these files")
+            self._draft.replace(end, end, self._document.newline + line, change.reason)
 
-    def _add(self, change: _ItemChange) -> None:
-        if not change.new:
+    def _set_system_python(self, change: SettingChange) -> None:
+        """Move the `python` images, or else the packages from apt, in every stage that the environment passes."""
+        stages = self._stage.lineage()
+        images = {stage.image for stage in stages if stage.image}
+        official = [image for image in images if re.search(_PYTHON_IMAGE, image.value)]
+        named = [match for stage in stages for match in self._versions(stage.bounds[1], stage.end)]
+        if len(official) == len(images):
+            for image in official:
+                self._rewrite(image, self._tag_with(image, change.value), change.reason)
+        elif any(stage.known_image and stage.known_image.python for stage in stages):
+            raise self._refusal(change, "takes its Python from the base image")
+        elif not (named and self._apt_has(change.value)):
+            self._add_environment(change, named)
             return
-        backend = self._command(change.step).backend
-        if backend and isinstance(change.new, Source) and (name := re.search(r"/whl/(\w+)/?$", change.new.address)):
-            self._draft.rewrite(backend, name[1], change.reason)
-        elif included := self._home(change):
-            self._delegate(included, change)
-        else:
-            self._line(change.step).add(change.new, change.reason)
+        for match in named:
+            self._draft.replace(*match.span(1), change.value, change.reason)
+        self._move_variables(change)
 
-    def _holder(self, step: int, stated: Pin | Source) -> Included | None:
-        """The file that something was read from. Heredocs share a path, so what they hold is looked at too."""
-        for included in self._command(step).files if stated.span else ():
-            steps = included.spec.variants[included.variant].steps
-            spans = [pin.span for each in steps for pin in each.pins]
-            if stated.span in spans + [source.span for each in steps for source in each.sources]:
-                return included
-        return None
+    def _versions(self, start: int, end: int) -> Iterator[re.Match[str]]:
+        """Each `python3.8` and `pip3.8` in a package's name, a program or a path."""
+        for match in _VERSIONED.finditer(self._document.text, start, end):
+            if not self._document.line(self._document.span(*match.span()).line).lstrip().startswith("#"):
+                yield match
 
-    def _home(self, change: _ItemChange) -> Included | None:
-        """An addition goes beside the packages that it is made for, so that their file is right on its own too."""
-        files, step = self._command(change.step).files, self._variant.steps[change.step]
-        only = next((included for included in files if included.alone), None)
-        for_conda = isinstance(change.new, Pin) and change.new.ecosystem == "conda"
-        if only and (only.spec.format != "requirements" or for_conda):
-            return only
-        serves = change.serves if isinstance(change, SourceChange) else ()
-        related = [pin for pin in step.pins if pin.name in serves]
-        related += [
-            each.old for each in self._changes if isinstance(each, PinChange) and each.step == change.step and each.old
-        ]
-        pin = next((pin for pin in (*related, *step.pins) if not pin.only_constrains), None)
-        included = self._holder(change.step, pin) if pin and step.installer != "conda" else None
-        return included if included and included.spec.format == "requirements" else None
+    def _move_variables(self, change: SettingChange) -> None:
+        """apt's `python${VERSION}` moves where the variable is set."""
+        for pin in (pin for step in self._variant.steps if step.installer == "apt" for pin in step.pins):
+            word, match = self._notes.words.get(pin), _VERSIONED.match(pin.name)
+            if word and match and any(piece.variable for piece in word.pieces):
+                self._draft.rewrite(word, word.value.replace(match[1], change.value), change.reason)
 
-    def _delegate(self, included: Included, change: _ItemChange) -> None:
-        spec = included.spec
-        key = id(spec) if spec.path == self._draft.document.path else spec.path
-        self._elsewhere.setdefault(key, (included, []))[1].append(replace(change, step=included.step))
+    def _tag_with(self, image: Mention, python: str) -> str:
+        for reference in (image.value, *alternatives(image.value)):
+            if (known := self._spec.matrix.image(reference)) and known.python == python:
+                return reference
+        raise NotEditable(f"Python {python} is needed, and no image like {image.value} is known to have it")
 
-    def _delegated(self) -> Iterator[Edit]:
-        for included, changes in self._elsewhere.values():
-            yield from editing.edits(included.spec, included.spec.variants[included.variant], changes)
+    def _apt_has(self, python: str) -> bool:
+        """Whether it is the distribution's own Python, or the build adds the deadsnakes archive."""
+        moved = [own.value for own in self._changes if isinstance(own, SettingChange) and own.kind == "image"]
+        image = self._spec.matrix.image(moved[0]) if moved else self._stage.known_image
+        return "deadsnakes" in self._document.text or bool(image and image.distro_python == python)
 
+    def _add_environment(self, change: SettingChange, named: list[re.Match[str]]) -> None:
+        """apt lacks the version, so uv fetches it, and an environment made with it comes first on the PATH."""
+        stages, text = self._stage.lineage(), self._document.text
+        if self._stage.copies or re.search(_BYPASSES_ENVIRONMENT, text[stages[0].bounds[1] : self._stage.end]):
+            raise self._refusal(change, "takes its Python from the system")
+        lines = ["", *_FROM_UV.format(change.value).splitlines()]
+        self._draft.replace(stages[0].bounds[1], stages[0].bounds[1], self._document.newline.join(lines), change.reason)
+        packages = {pin.span.start for step in self._variant.steps for pin in step.pins if pin.span}
+        for match in named:
+            if match.start() not in packages and text[match.start() - 1] != "/":
+                self._draft.replace(*match.span(1), change.value, change.reason)
 
-def _replacement(text: str, old: Pin | Source, new: Pin | Source | None) -> str:
-    """What the same word should read instead; empty when the new thing cannot take the old one's place."""
-    if isinstance(old, Pin) and isinstance(new, Pin) and old.ecosystem == new.ecosystem:
-        return text_of(new) if old.ecosystem == "apt" or old.url else rewritten(text, old, new)
-    if isinstance(old, Source) and isinstance(new, Source) and old.kind == new.kind:
-        return new.address
-    return ""
+    def _refusal(self, change: SettingChange, cause: str) -> NotEditable:
+        cure = f"make an environment with `uv venv --python {change.value}` or conda"
+        return NotEditable(f"Python {change.value} is needed, and this build {cause}: {cure}")

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 
 from envsolve.formats.context import Context
 from envsolve.formats.dockerfile.build import stages
-from envsolve.formats.dockerfile.files import BuildContext
-from envsolve.formats.dockerfile.notes import DockerSpec
-from envsolve.formats.dockerfile.stage import BASE, DockerBuild, Stage
-from envsolve.matrix import packages
-from envsolve.matrix.images import image
+from envsolve.formats.dockerfile.stage import DockerSpec, Stage
+from envsolve.formats.shell import variants
+from envsolve.formats.shell.files import SourceTree
+from envsolve.formats.shell.state import ScriptReading
 from envsolve.model.errors import InputError
-from envsolve.model.spec import Pin, Spec, Step, Variant
+from envsolve.model.spec import Spec, Variant
 from envsolve.model.text import Document
 
 MAX_CHARACTERS = 2**19
@@ -30,21 +30,24 @@ def read(document: Document, context: Context) -> Spec:
         reading = _reading(document, context, root)
         built = stages(reading)
     judged = list(_judged(built, _target(built, context.stage, document), every=not context.stage))
-    variants = [variant for stage, optional in judged for variant in _variants(stage, optional, len(built) > 1)]
+    made = [(variant, stage) for stage, optional in judged for variant in _variants(stage, optional, len(built) > 1)]
     gaps = [gap for stage, _ in judged for each in (stage, *(s for s, _ in stage.copies)) for gap in each.gaps]
     context.documents.update(reading.context.documents)
     return DockerSpec(
         document.path,
         "dockerfile",
-        tuple(variants),
+        tuple(variant for variant, _ in made),
         {**reading.context.documents, document.path: document},
         tuple(dict.fromkeys([*gaps, *reading.gaps])),
         notes=reading.notes,
+        sources=reading.sources,
+        matrix=context.matrix,
+        stages={variant.name: stage for variant, stage in made},
     )
 
 
-def _reading(document: Document, context: Context, root: str) -> DockerBuild:
-    return DockerBuild(document, BuildContext(context.overrides, context.build_args, root=root))
+def _reading(document: Document, context: Context, root: str) -> ScriptReading:
+    return ScriptReading(document, SourceTree.of(context, root), builds_image=True)
 
 
 def _target(built: list[Stage], name: str, document: Document) -> Stage:
@@ -73,46 +76,18 @@ def _judged(built: list[Stage], target: Stage, *, every: bool) -> Iterator[tuple
 
 def _installs(stage: Stage) -> bool:
     inherited = len(stage.parent.steps) if stage.parent else 0
-    return any(key is not None for key, _ in stage.steps[inherited:])
+    compiles = len(stage.compilations) > (len(stage.parent.compilations) if stage.parent else 0)
+    return compiles or any(key is not None for key, _ in stage.steps[inherited:])
 
 
 def _compiles(stage: Stage) -> bool:
     stage.reading.spend(len(stage.steps) / 10)
     pins = (pin for _, step in stage.steps if step.installer in ("pip", "uv") for pin in step.pins)
-    return any(pin.compiles or ((kind := packages.kind(pin.name, "pip")) and kind.role == "extension") for pin in pins)
+    role = stage.reading.context.matrix.role
+    builds = (pin.compiles or ((kind := role(pin.name, "pip")) and kind.role == "extension") for pin in pins)
+    return bool(stage.compilations) or any(builds)
 
 
 def _variants(stage: Stage, optional: bool, named: bool) -> Iterator[Variant]:
-    """The environment that the stage ends up in, then any other that holds GPU packages."""
-    filled = list(dict.fromkeys(key for key, _ in reversed(stage.steps) if key is not None))
-    main = active = stage.login or stage.on_path(stage.lookup("PATH"))
-    others = [key for key in filled if key != active and _holds_gpu_packages(stage, key)]
-    if not _holds_gpu_packages(stage, active):
-        main = others[0] if others else active if active in filled or not filled else filled[0]
-    variables = {name: stage.reading.mention(word) for name, word in stage.variables.items()}
-    for key in dict.fromkeys([main, *others]):
-        stage_name = (f"stage {stage.name}" if stage.name.isdigit() else stage.name) if named else ""
-        name = stage_name if key == main else f"{stage_name} {key.removeprefix('envs/') or 'base'}".strip()
-        stage.reading.notes.stages[name] = stage.bounds
-        made = stage.environments.get(key)
-        steps, python = _steps(stage, key), made.python if made else None
-        yield Variant(steps, name, stage.image, python, stage.platform, variables, optional=optional)
-
-
-def _holds_gpu_packages(stage: Stage, environment: str) -> bool:
-    stage.reading.spend(len(stage.steps) / 10)
-    pins = (pin for key, step in stage.steps if key == environment for pin in step.pins)
-    kinds = (packages.kind(pin.name, pin.ecosystem) for pin in pins)
-    return any(kind and kind.role != "dependency" for kind in kinds)
-
-
-def _steps(stage: Stage, environment: str) -> tuple[Step, ...]:
-    """An environment that does not see the image's packages starts by removing them."""
-    made = stage.environments.get(environment)
-    visible = {None, environment, made.sees if made else None}
-    steps = [step for key, step in stage.steps if key in visible]
-    known = image(stage.image.value) if stage.image and BASE not in visible else None
-    if known and known.packages:
-        pins = tuple(Pin(build.name, "pip") for build in known.packages)
-        steps.insert(0, Step("pip", pins, options=frozenset({"uninstall"})))
-    return tuple(steps)
+    name = (f"stage {stage.name}" if stage.name.isdigit() else stage.name) if named else ""
+    return (replace(variant, optional=optional) for variant in variants.of(stage, name))

@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from importlib import import_module
 
-from envsolve.formats.dockerfile import includes, indexes
-from envsolve.formats.dockerfile.notes import Included
-from envsolve.formats.dockerfile.options import Arguments, Grammar, parse
-from envsolve.formats.dockerfile.stage import BASE, Call, Session, Stage
-from envsolve.formats.dockerfile.words import Word
 from envsolve.formats.requirements.read import logical_lines
+from envsolve.formats.shell import includes, indexes
+from envsolve.formats.shell.notes import Included
+from envsolve.formats.shell.options import Arguments, Grammar, parse
+from envsolve.formats.shell.state import BASE, Call, Host, Session
+from envsolve.formats.shell.unjudged import unknown_requirement, unmodelled
+from envsolve.formats.shell.words import Word
 from envsolve.formats.syntax.conda_syntax import channel_name, parse_matchspec
-from envsolve.matrix.images import image
 from envsolve.model.spec import Mention, Pin, Source, Spec, Step, Variant
 from envsolve.model.text import Document
 
@@ -28,6 +28,7 @@ _GRAMMAR = Grammar.of(
     "rc-file channel-priority ssl-verify log-level category",
     "n=name p=prefix c=channel f=file r=root-prefix",
 )
+_UNMODELLED = "revision platform subdir only-deps update-all update-deps no-channel-priority rc-file"
 
 
 def conda(call: Call) -> Call | None:
@@ -58,9 +59,10 @@ def conda(call: Call) -> Call | None:
 
 
 def environment_named(session: Session, name: str) -> str:
-    """One that the build did not make is the image's own, so it is taken for the base."""
-    key = session.stage.environment_at(session.path(name) if "/" in name else f"envs/{name}")
-    return session.stage.conda_base if key is None else key
+    """One that no command made is taken for the newest, or else for the base."""
+    host = session.host
+    key = host.environment_at(session.path(name) if "/" in name else f"envs/{name}")
+    return (host.newest or host.conda_base) if key is None else key
 
 
 def _target(call: Call, arguments: Arguments, *, creates: bool = False, default: str = "") -> str:
@@ -70,10 +72,10 @@ def _target(call: Call, arguments: Arguments, *, creates: bool = False, default:
         named = call.session.setting("CONDA_DEFAULT_ENV") or call.session.setting("ENV_NAME")
         return call.session.active or environment_named(call.session, named.value if named else "base")
     prefix = call.session.path(name) if arguments.all("prefix") else f"envs/{name}"
-    if name not in ("base", "root") and creates and (prefix != "/opt/conda" or not call.stage.has_python):
+    if name not in ("base", "root") and creates and (prefix != "/opt/conda" or not call.host.has_python):
         source = arguments.last("clone")
         sees = environment_named(call.session, source.value) if source else None
-        return call.stage.environment_at(prefix) or call.stage.make_environment(prefix, sees=sees)
+        return call.host.environment_at(prefix) or call.host.make_environment(prefix, sees=sees)
     return environment_named(call.session, prefix if arguments.all("prefix") else name)
 
 
@@ -93,11 +95,16 @@ def _install(call: Call, arguments: Arguments, *, creates: bool, by_own_name: bo
         channels += first.sources
         later += [(step, replace(included, step=number, alone=True)) for number, step in enumerate(rest, 1)]
     options = arguments.flags & {"override-channels", "no-deps", "strict-channel-priority"}
+    if call.reading.builds_image and not call.session.setting("CONDA_OVERRIDE_CUDA"):
+        options.add("no-driver")
+    unmodelled(call, arguments, _UNMODELLED, pins)
     if "override-channels" not in options:
         channels += _configured(call)
     if pins:
         step = Step("conda", pins, tuple(channels), resolved=resolved, options=frozenset(options))
         call.add_step(environment, step, [replace(included, alone=not arguments.operands) for included in files])
+    if creates and call.host.newest:
+        call.session.active = None
     for step, included in later:
         # conda runs pip in the environment file's own directory.
         beside = call.session.fork()
@@ -111,7 +118,7 @@ def _read(call: Call, document: Document) -> Spec:
     if re.search(r"(?:^|[\r\n])[ \t]*(?:(dependencies)[ \t]*:|@(?i:explicit)|content_hash:)", document.text):
         name = "locks" if re.search(r"@(?i:explicit)|content_hash:", document.text) else "environment"
         spec: Spec = import_module(f"envsolve.formats.{name}.read").read(document, call.reading.context)
-        wanted = ("", call.stage.platform or "linux-64")
+        wanted = ("", call.host.platform or "linux-64")
         variants = tuple(variant for variant in spec.variants if variant.platform in wanted) or spec.variants
         return replace(spec, variants=variants, documents={**spec.documents, document.path: document})
     pins = []
@@ -129,7 +136,7 @@ def _pins(call: Call, words: list[Word]) -> tuple[Pin, ...]:
     pins = []
     for word in words:
         if word.unknown:
-            call.gap(f"this depends on {word.unknown}, which only a build would show", word)
+            unknown_requirement(call, word, "conda")
             continue
         try:
             pins.append(call.reading.note(parse_matchspec(word.value, call.reading.span(word)), word))
@@ -146,7 +153,7 @@ def _configured(call: Call) -> Iterator[Source]:
     if listed := call.session.setting("CONDA_CHANNELS"):
         for name in re.finditer(r"[^,\s]+", listed.value):
             yield _channel(call, listed.part(*name.span()))
-    yield from call.stage.settings.get("conda", FORGE if call.program == "micromamba" else ())
+    yield from call.host.settings.get("conda", FORGE if call.program == "micromamba" else ())
 
 
 def _configure(call: Call, arguments: Arguments) -> None:
@@ -155,9 +162,9 @@ def _configure(call: Call, arguments: Arguments) -> None:
     operands = arguments.operands
     for word in (operands[at + 1] for at in range(len(operands) - 1) if operands[at].value == "channels"):
         new = _channel(call, word)
-        kept = [source for source in call.stage.settings.get("conda", []) if source.address != new.address]
+        kept = [source for source in call.host.settings.get("conda", []) if source.address != new.address]
         if verbs & {"add", "prepend", "append", "remove"}:
-            call.stage.settings["conda"] = (
+            call.host.settings["conda"] = (
                 kept if "remove" in verbs else [*kept, new] if "append" in verbs else [new, *kept]
             )
 
@@ -169,18 +176,19 @@ def run_installer(call: Call, address: str) -> None:
     family = re.search(r"(?:miniconda|anaconda|miniforge)[23]?|mambaforge|$", file)
     prefix = parse(call.words[1:], Grammar.of("p")).last("p")
     release = re.search(r"[-/](\d+\.\d+\.\d+|latest)[-/]", address)
-    known = image(f"{'condaforge/miniforge3' if forge else 'continuumio/miniconda3'}:{release[1]}") if release else None
+    family_image = "condaforge/miniforge3" if forge else "continuumio/miniconda3"
+    known = call.reading.context.matrix.image(f"{family_image}:{release[1]}") if release else None
     python = known.python if known and "anaconda" not in file else ""
     if stated := re.search(r"-py([23])(\d+)_", file):
         python = f"{stated[1]}.{stated[2]}"
     elif "conda2" in file:
         python = "2.7"
     folder = prefix.value if prefix else f"~/{family[0] if family else ''}"
-    add_base(call.stage, call.session.path(folder), python, forge=forge)
+    add_base(call.host, call.session.path(folder), python, forge=forge)
 
 
-def add_base(stage: Stage, prefix: str, python: str, *, forge: bool) -> None:
-    if stage.conda_base == BASE:
-        stage.conda_base = stage.make_environment(prefix, Mention(f"=={python}.*") if python else None)
+def add_base(host: Host, prefix: str, python: str, *, forge: bool) -> None:
+    if host.conda_base == BASE:
+        host.conda_base = host.make_environment(prefix, Mention(f"=={python}.*") if python else None)
     if forge:
-        stage.settings["conda"] = FORGE
+        host.settings["conda"] = FORGE

@@ -6,9 +6,9 @@ import re
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from envsolve.formats.dockerfile.edit_rewriting import Draft, quoted
-from envsolve.formats.dockerfile.notes import Command
-from envsolve.formats.dockerfile.words import Word
+from envsolve.formats.shell.edit_rewriting import ScriptEdits, quoted
+from envsolve.formats.shell.notes import InstallCommand
+from envsolve.formats.shell.words import Word
 from envsolve.formats.syntax.entries import is_conda, pin_text
 from envsolve.model.spec import SOURCE_FLAGS, Pin, Source, Step
 
@@ -23,11 +23,14 @@ def text_of(pin: Pin) -> str:
 
 @dataclass
 class CommandLine:
-    draft: Draft
-    command: Command
+    draft: ScriptEdits
+    command: InstallCommand
     step: Step
+    own_lines: bool = False
+    """Whether a new command may take a new line, as it may not inside a `RUN`."""
     reasons: list[str] = field(default_factory=list)
     _added: list[Pin | Source] = field(default_factory=list)
+    _later: list[Pin] = field(default_factory=list)
     _removed: set[int] = field(default_factory=set)
     _gone: set[Pin | Source] = field(default_factory=set)
 
@@ -38,6 +41,11 @@ class CommandLine:
             what = f"the conda package {new}" if isinstance(new, Pin) else f"the channel {new.address}"
             raise self.draft.refusal(self.command.words[0].start, f"{self.step.installer} cannot use {what}")
         self._added.append(new)
+        self.reasons.append(reason)
+
+    def add_later(self, new: Pin, reason: str) -> None:
+        """Install a package by a command that follows this one, and builds it against what this one installs."""
+        self._later.append(new)
         self.reasons.append(reason)
 
     def remove(self, old: Pin | Source, word: Word, reason: str) -> None:
@@ -60,18 +68,22 @@ class CommandLine:
         if not reason:
             return
         if words[0].written and words[0].written.stands_for:
-            raise self.draft.refusal(words[0].start, "the command is put together during the build")
+            raise self.draft.refusal(words[0].start, "the command is put together when it runs")
         for_pip = [new for new in self._added if self._needs_pip(new)]
         own = [new for new in self._added if new not in for_pip]
         left = [pin for pin in self.step.pins if pin not in self._gone] + [new for new in own if isinstance(new, Pin)]
         if not left and "create" not in [word.value for word in words]:
-            self._replace_command(self._pip_command(for_pip), reason)
+            self._replace_command(
+                " && ".join(filter(None, [self._pip_command(for_pip), self._later_command()])), reason
+            )
             return
         self._remove_words(reason)
         for new in own:
             self._insert(new, reason)
         if for_pip:
             self._add_command(self._pip_command(for_pip), reason)
+        if self._later:
+            self._append(self._later_command(), reason)
 
     @property
     def _runs_setup(self) -> bool:
@@ -83,12 +95,25 @@ class CommandLine:
 
     def _add_command(self, text: str, reason: str) -> None:
         """A build wants its packages first, but nothing may come between a command and its assignments."""
-        start, end = self.command.words[0].start, self.command.words[-1].end
-        before = self.draft.document.text[self.command.instruction : start].rstrip(" \t\r\n\\")
-        if self._runs_setup and before.upper().endswith(("RUN", "&&", ";")):
+        start = self.command.words[0].start
+        before = self.draft.sources.text[self.command.instruction : start].rstrip(" \t\r\n\\")
+        if self._runs_setup and (not before or before.upper().endswith(("RUN", "&&", ";"))):
             self.draft.replace(start, start, f"{text} && ", reason)
         else:
-            self.draft.replace(end, end, f" && {text}", reason)
+            self._append(text, reason)
+
+    def _append(self, text: str, reason: str) -> None:
+        """A command that stands alone on a line of a page or script is followed by a new line in the same margin."""
+        sources, start, end = self.draft.sources, self.command.words[0].start, self.command.words[-1].end
+        margin = sources.text[sources.line_start(start) : start]
+        last_on_line = re.compile(r"[ \t]*(?:\r|\n|\Z)").match(sources.text, end)
+        alone = self.own_lines and last_on_line and re.fullmatch(r"[\s>]*(?:\$ )?", margin)
+        continued = sources.text[max(start - len(margin) - 3, 0) : start - len(margin)].rstrip().endswith("\\")
+        joint = sources.document_at(start).newline + margin if alone and not continued else " && "
+        self.draft.replace(end, end, joint + text, reason)
+
+    def _later_command(self) -> str:
+        return self._pip_command(list(self._later), "--no-build-isolation")
 
     def _words_for(self, new: Pin | Source) -> list[str]:
         if isinstance(new, Source):
@@ -102,7 +127,7 @@ class CommandLine:
         return [quoted(text, written[0].within if written else "", like) for text in texts]
 
     def _insert(self, new: Pin | Source, reason: str) -> None:
-        words, source = self.command.words, self.draft.document.text
+        words, source = self.command.words, self.draft.sources.text
         space = ", " if self.command.exec_form else " "
         text = space.join(self._words_for(new))
         kept = (word for at, word in enumerate(words) if at not in self._removed)
@@ -117,7 +142,7 @@ class CommandLine:
         self.draft.replace(words[-1].end, words[-1].end, space + text, reason)
 
     def _remove_words(self, reason: str) -> None:
-        words, source = self.command.words, self.draft.document.text
+        words, source = self.command.words, self.draft.sources.text
         for removed, run in groupby(range(len(words)), self._removed.__contains__):
             first, *rest = run
             last = rest[-1] if rest else first
@@ -130,7 +155,7 @@ class CommandLine:
             if removed:
                 self.draft.cut(start, end, reason)
 
-    def _pip_command(self, additions: list[Pin | Source]) -> str:
+    def _pip_command(self, additions: list[Pin | Source], *flags: str) -> str:
         if not additions:
             return ""
         start = self.command.words[0].start
@@ -139,11 +164,23 @@ class CommandLine:
         if self.command.exec_form:
             raise self.draft.refusal(start, "a RUN in JSON form cannot take a second command")
         ordered = sorted(additions, key=lambda new: isinstance(new, Source))
-        return " ".join([self._python(), "-m pip install", *(text for new in ordered for text in self._words_for(new))])
+        return " ".join([self._installer(), *flags, *(text for new in ordered for text in self._words_for(new))])
+
+    def _installer(self) -> str:
+        """The start of a pip command that fills the same environment."""
+        words, source = self.command.words, self.draft.sources.text
+        values = [word.value for word in words]
+        if self.step.installer == "conda" or self._runs_setup:
+            by_name = any(re.match(r"-[np]|--name|--prefix", value) for value in values)
+            return "pip install" if self.own_lines and not by_name else f"{self._python()} -m pip install"
+        if "install" not in values or not any(re.search(r"pip[\d.]*$", value) for value in values):
+            raise self.draft.refusal(words[0].start, "no pip command can be added after this one")
+        kept = [f" {value}" for value in values if value in ("--system", "--user", "--no-cache-dir", "--no-cache")]
+        return source[words[0].start : words[values.index("install")].end] + "".join(kept)
 
     def _python(self) -> str:
         """How to run the Python of the environment that the command fills."""
-        words, source = self.command.words, self.draft.document.text
+        words, source = self.command.words, self.draft.sources.text
         program = source[words[0].start : words[0].end]
         if self._runs_setup:
             return program
@@ -156,14 +193,13 @@ class CommandLine:
 
     def _replace_command(self, text: str, reason: str) -> None:
         """An installer with nothing to install fails, so the command has to go."""
-        document, words = self.draft.document, self.command.words
+        source, words, first = self.draft.sources.text, self.command.words, self.command.instruction
         start, end = words[0].start, words[-1].end
-        rest = re.compile(r"\]?[ \t]*(?:\r\n?|\n|\Z)").match(document.text, end)
-        if (
-            not text
-            and rest
-            and re.fullmatch(r"(?i)run\s+(--\S+\s+)*\[?", document.text[self.command.instruction : start])
-        ):
-            self.draft.cut(self.command.instruction, rest.end(), reason)
+        rest = re.compile(r"\]?[ \t]*(?:\r\n?|\n|\Z)").match(source, end)
+        line = self.draft.sources.line_start(start)
+        if not text and rest and re.fullmatch(r"(?i)run\s+(--\S+\s+)*\[?", source[first:start]):
+            self.draft.cut(first, rest.end(), reason)
+        elif not text and rest and self.own_lines and first == start and re.fullmatch(r"[\s>$]*", source[line:start]):
+            self.draft.cut(line, rest.end(), reason)
         else:
             self.draft.replace(start, end, text or ('"true"' if self.command.exec_form else "true"), reason)

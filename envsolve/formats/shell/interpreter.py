@@ -7,15 +7,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cache
-from importlib import import_module
-from importlib.machinery import PathFinder
-from importlib.util import module_from_spec
 
+import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from envsolve.formats.dockerfile.instructions import Text
-from envsolve.formats.dockerfile.stage import Call, Session
-from envsolve.formats.dockerfile.words import Piece, Word, expand, split
+from envsolve.formats.shell.state import Call, Session
+from envsolve.formats.shell.text import Text
+from envsolve.formats.shell.words import Piece, Word, expand, split
 from envsolve.model.spec import Gap
 
 Status = bool | None
@@ -25,31 +23,33 @@ INSTALLS = (
     r"\b(?:pip[\d.]*|uv|conda|mamba|micromamba|poetry|pixi|pdm|pipenv|setup\.py)\b"
     r"[^\n;&|]{0,200}?\b(?:install|sync|create|develop|add|update)\b"
 )
+_POSITIONAL = "123456789@*#"
 _REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
 
 
 @cache
 def _parser() -> Parser:
-    """The grammar's binding is loaded alone where it can be: its package takes longer to import than a file to read."""
-    package = PathFinder.find_spec("tree_sitter_bash")
-    binding = package and PathFinder.find_spec("tree_sitter_bash._binding", package.submodule_search_locations)
-    if not binding or not binding.loader:
-        return Parser(Language(import_module("tree_sitter_bash").language()))
-    grammar = module_from_spec(binding)
-    binding.loader.exec_module(grammar)
-    return Parser(Language(grammar.language()))
+    return Parser(Language(tree_sitter_bash.language()))
 
 
 def follow(text: Text, session: Session, execute: Callable[[Call], None]) -> None:
     # The grammar takes time with the square of a pipeline's length.
     pipes, marks = text.value.replace("||", "").count("|"), sum(map(text.value.count, " &;(<>"))
-    session.stage.reading.spend(2 + len(text.value) / 100 + marks / 2 + pipes**2 / 400)
+    session.host.reading.spend(2 + len(text.value) / 100 + marks / 2 + pipes**2 / 400)
     # One byte a character keeps the parser's offsets those of the text.
     root = _parser().parse(text.value.encode("ascii", "replace")).root_node
     script = _Script(text, session, execute)
     if root.has_error and re.search(INSTALLS, text.value):
         script.gap(root, "the shell's syntax is broken here, so some of it may be misread", unreadable=True)
     script.run(root)
+
+
+def give_arguments(session: Session, words: Sequence[Word]) -> None:
+    """Set `$1` to `$9`, `$@` and `$#`."""
+    pieces = [piece for word in words for piece in (Piece(" "), *word.pieces)][1:]
+    numbered = [*words, *[Word(())] * 9][:9]
+    values = [*numbered, Word(tuple(pieces)), Word(tuple(pieces)), Word.given(str(len(words)))]
+    session.variables.update(zip(_POSITIONAL, values, strict=True))
 
 
 @dataclass(slots=True)
@@ -62,7 +62,7 @@ class _Script:
         return self.text.value[node.start_byte : node.end_byte]
 
     def expand(self, text: Text) -> Word:
-        self.session.stage.reading.spend(1 + len(text.value) / 100)
+        self.session.host.reading.spend(1 + len(text.value) / 100)
         return expand(text, self.session.lookup)
 
     def word(self, node: Node) -> Word:
@@ -70,14 +70,14 @@ class _Script:
 
     def gap(self, node: Node, reason: str, *, unreadable: bool = False, start: int | None = None) -> None:
         first, end = self.text.bounds(node.start_byte, node.end_byte)
-        span = self.session.stage.reading.document.span(first if start is None else start, end)
-        self.session.stage.gaps.append(Gap("unreadable" if unreadable else "not-followed", reason, span))
+        span = self.session.host.reading.sources.span(first if start is None else start, end)
+        self.session.host.gaps.append(Gap("unreadable" if unreadable else "not-followed", reason, span))
 
     def installed(self) -> int:
-        return len(self.session.stage.steps)
+        return len(self.session.host.steps)
 
     def run(self, node: Node, redirects: Sequence[Node] = (), piped: str = "") -> Status:
-        self.session.stage.reading.spend(0.25)
+        self.session.host.reading.spend(0.25)
         match node.type:
             case "command":
                 return self._command(node, redirects, piped)
@@ -101,7 +101,7 @@ class _Script:
             case "for_statement":
                 self._for(node)
             case "function_definition":
-                self._pass_over(node, "installs inside a shell function are not followed")
+                self._define(node)
             case "program" | "ERROR" | "compound_statement" | "do_group" | "while_statement" | "variable_assignments":
                 return self._all(node.named_children)
         return None
@@ -109,6 +109,21 @@ class _Script:
     def _all(self, nodes: Sequence[Node]) -> Status:
         statuses = [self.run(node) for node in nodes if node.type != "comment"]
         return statuses[-1] if statuses else None
+
+    def _define(self, node: Node) -> None:
+        name, body = node.child_by_field_name("name"), node.child_by_field_name("body")
+        if name and body:
+            self.session.functions[self.source(name)] = lambda call: self._call(body, call)
+
+    def _call(self, body: Node, call: Call) -> None:
+        running, variables = call.reading.running, call.session.variables
+        if call.program not in running:
+            outer = {name: variables[name] for name in _POSITIONAL if name in variables}
+            running.append(call.program)
+            give_arguments(call.session, call.words[1:])
+            replace(self, session=call.session).run(body)
+            variables.update(outer)
+            running.pop()
 
     def _pass_over(self, node: Node, reason: str) -> None:
         if re.search(INSTALLS, self.source(node)):
@@ -167,7 +182,7 @@ class _Script:
             return None
         if call.program in ("test", "["):
             return self._test([word for word in words[1:] if word.value != "]"])
-        self.execute(call)
+        session.functions.get(words[0].value, self.execute)(call)
         self._all(after)
         return {"true": True, ":": True, "false": False}.get(call.program)
 
@@ -187,9 +202,12 @@ class _Script:
             reason = (
                 f"the shell takes an unquoted `{operator}` as a redirect, so the version is lost; quote the requirement"
             )
-            self.gap(targets[0], reason, unreadable=True, start=previous.start)
+            meant = self.source(node)[: targets[0].end_byte - node.start_byte] if call.reading.by_hand else ""
+            if not meant:
+                self.gap(targets[0], reason, unreadable=True, start=previous.start)
             # The word takes the redirect in, so that an edit of one replaces both.
-            call.words[-1] = Word((Piece(previous.value, previous.start, target.end),), previous.start, target.end)
+            piece = Piece(previous.value + meant, previous.start, target.end)
+            call.words[-1] = Word((piece,), previous.start, target.end)
         elif operator == ">":
             call = replace(call, output=target.value, appends=self.source(node).startswith(">>"))
         call.words.extend(word for other in targets[1:] for word in self.word(other).fields())
@@ -236,14 +254,14 @@ class _Script:
         before = self.installed()
         self._all(body)
         if status is None and self.installed() > before:
-            self._pass_over(statement, "only a build can decide this condition; its first install is assumed")
+            self._pass_over(statement, "only running it can decide this condition; its first install is assumed")
         return status or self.installed() > before
 
     def _for(self, node: Node) -> None:
         name, body = node.child_by_field_name("variable"), node.child_by_field_name("body")
         for value in [word for child in node.children_by_field_name("value") for word in self.word(child).fields()]:
             if name and body:
-                self.session.stage.reading.spend(10)
+                self.session.host.reading.spend(10)
                 self.session.variables[self.source(name)] = value
                 self.run(body)
 

@@ -7,15 +7,16 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from envsolve.formats.dockerfile import includes, indexes, projects
-from envsolve.formats.dockerfile.notes import Included
-from envsolve.formats.dockerfile.options import Arguments, Grammar, parse
-from envsolve.formats.dockerfile.pythons import interpreter, python_mention, uv_environment
-from envsolve.formats.dockerfile.stage import BASE, Call
-from envsolve.formats.dockerfile.words import Word, values_of
-from envsolve.formats.requirements.read import Requirements
+from envsolve import formats
+from envsolve.formats.shell import includes, indexes, projects
+from envsolve.formats.shell.notes import Included
+from envsolve.formats.shell.options import Arguments, Grammar, parse
+from envsolve.formats.shell.pythons import interpreter, python_mention, uv_environment
+from envsolve.formats.shell.state import BASE, Call
+from envsolve.formats.shell.unjudged import unknown_requirement, unmodelled
+from envsolve.formats.shell.words import Word
 from envsolve.formats.syntax.pip_syntax import UNNAMED, parse_requirement
-from envsolve.model.spec import Installer, Mention, Pin, Spec, Step, Variant
+from envsolve.model.spec import Installer, Mention, Pin, Step
 
 _SHARED = (
     "requirement constraint editable index-url extra-index-url find-links target prefix trusted-host cache-dir python "
@@ -25,20 +26,26 @@ _ALIASES = "r=requirement c=constraint e=editable i=index-url f=find-links t=tar
 PIP = Grammar.of(
     _SHARED + "root src platform implementation abi upgrade-strategy global-option install-option build-option log "
     "proxy retries timeout exists-action client-cert use-feature use-deprecated progress-bar root-user-action report "
-    "resume-retries build build-constraint uploaded-prior-to wheel-dir",
-    _ALIASES
-    + "I=ignore-installed b=build w=wheel-dir index=index-url extra-index=extra-index-url find-link=find-links "
+    "resume-retries build build-constraint exclude-newer wheel-dir",
+    _ALIASES + "uploaded-prior-to=exclude-newer "
+    "I=ignore-installed b=build w=wheel-dir index=index-url extra-index=extra-index-url find-link=find-links "
     "default-timeout=timeout no-dependencies=no-deps force=force-reinstall config-setting=config-settings",
 )
 UV = Grammar.of(
     _SHARED + "index index-strategy torch-backend override build-constraint extra no-extra only-group no-group package "
     "upgrade-package reinstall-package refresh-package resolution prerelease exclude-newer link-mode python-platform "
     "no-build-isolation-package no-install-package no-build-package no-binary-package python-preference directory "
-    "project config-file color allow-insecure-host prompt optional with env-file excludes output-file format",
+    "project config-file color allow-insecure-host prompt optional with env-file excludes output-file format "
+    "exclude-newer-package fork-strategy",
     _ALIASES + "p=python P=upgrade-package b=build-constraint o=output-file default-index=index-url overrides=override "
     "reinstall=force-reinstall requirements=requirement constraints=constraint config-setting=config-settings",
 )
 _OPTIONS = frozenset({"upgrade", "pre", "no-deps", "force-reinstall", "ignore-installed", "no-build-isolation"})
+_WITH_VALUES = "index-strategy torch-backend no-binary only-binary prerelease upgrade-strategy resolution exclude-newer"
+_UNMODELLED = (
+    "platform python-platform python-version implementation abi ignore-requires-python use-deprecated excludes "
+    "exclude-newer-package upgrade-package reinstall-package config-file"
+)
 _CUDA_BUILD = r"(?i)--(?:cuda[_-]ext|force[_-]cuda|(?:with|use|enable)[_-]cuda)\b"
 
 
@@ -66,12 +73,13 @@ def uv(call: Call) -> Call | None:
         prefix = arguments.operands[0] if arguments.operands else call.session.setting("UV_PROJECT_ENVIRONMENT")
         python = python_mention(call, arguments.last("python") or call.session.setting("UV_PYTHON"))
         sees = BASE if "system-site-packages" in arguments.flags else None
-        call.stage.make_environment(call.session.path(prefix.value if prefix else ".venv"), python, sees)
+        call.host.make_environment(call.session.path(prefix.value if prefix else ".venv"), python, sees)
     elif verb == "pip":
         verb = arguments.take_verb()
         if verb == "sync":
             arguments.values += [("requirement", word) for word in arguments.operands]
             arguments.operands = []
+            arguments.flags.add("no-deps")
         if verb in ("install", "sync"):
             install(call, arguments, "uv", *uv_environment(call, arguments))
         elif verb == "uninstall":
@@ -90,17 +98,17 @@ def uv(call: Call) -> Call | None:
 def virtual_environment(call: Call, program: Word) -> None:
     arguments = parse(call.words[1:], Grammar.of("python prompt", "p=python"))
     parent, _ = interpreter(call, program)
-    made_from = call.stage.environments.get(parent)
+    made_from = call.host.environments.get(parent)
     python = python_mention(call, arguments.last("python") or program) or (made_from.python if made_from else None)
     python = python or _conda_python(call, parent)
     for word in arguments.operands:
         sees = parent if "system-site-packages" in arguments.flags else None
-        call.stage.make_environment(call.session.path(word.value), python, sees)
+        call.host.make_environment(call.session.path(word.value), python, sees)
 
 
 def _conda_python(call: Call, environment: str) -> Mention | None:
-    call.reading.spend(len(call.stage.steps) / 10)
-    steps = (step for key, step in reversed(call.stage.steps) if key == environment and step.installer == "conda")
+    call.reading.spend(len(call.host.steps) / 10)
+    steps = (step for key, step in reversed(call.host.steps) if key == environment and step.installer == "conda")
     pin = next((pin for step in steps for pin in step.pins if pin.name == "python"), None)
     version = re.fullmatch(r"(?:==)?(\d\.\d+)[\d.*]*", pin.constraint) if pin else None
     return Mention(f"=={version[1]}.*") if version else None
@@ -108,12 +116,16 @@ def _conda_python(call: Call, environment: str) -> Mention | None:
 
 def setup_script(call: Call, program: Word) -> None:
     """`python setup.py VERB`, whose words from the script on are the call's."""
-    if {"install", "develop", "build_ext"}.isdisjoint(word.value for word in call.words):
+    verbs = {"install", "develop", "build_ext"}.intersection(word.value for word in call.words)
+    if not verbs:
         return
     pin = Pin("", "pip", url=posixpath.dirname(call.words[0].value) or ".", span=call.reading.span(call.words[0]))
     environment, python = interpreter(call, program)
     if found := _project(call, pin, call.words[0]):
-        call.add_step(environment, Step("pip", (found,), python=python))
+        options = {"editable"} if "develop" in verbs else set() if "install" in verbs else {"build-in-place"}
+        needed = projects.dependencies(call, found, "pip") if verbs != {"build_ext"} else None
+        step = Step("pip", (found, *(needed[1].pins if needed else ())), options=frozenset(options), python=python)
+        call.add_step(environment, step, [needed[0]] if needed else [])
 
 
 def install(call: Call, arguments: Arguments, installer: Installer, environment: str, python: str) -> None:
@@ -130,8 +142,11 @@ def install(call: Call, arguments: Arguments, installer: Installer, environment:
             files.append(included_project[0])
             pins += included_project[1].pins
             sources += included_project[1].sources
+    asked = {pin.name for pin in pins if not pin.overrides and not pin.only_constrains}
+    pins = [replace(pin, only_constrains=pin.name not in asked) if pin.overrides else pin for pin in pins]
+    unmodelled(call, arguments, _UNMODELLED, pins)
     if folder := arguments.last("target", "prefix", "root"):
-        call.stage.targets[call.session.path(folder.value)] = environment
+        call.host.targets[call.session.path(folder.value)] = environment
     if pins:
         step = Step(installer, tuple(pins), tuple(sources), options=frozenset(options), python=python)
         call.add_step(environment, step, files, arguments.last("torch-backend"))
@@ -146,7 +161,7 @@ def _uninstall(call: Call, arguments: Arguments, installer: Installer, environme
 def _pin(call: Call, word: Word) -> Pin | None:
     # Credentials in an address are often secrets, and change nothing about the package.
     if word.unknown and not re.match(r"[^$]*://[^/]*@[^$]*$", word.value):
-        call.gap(f"this depends on {word.unknown}, which only a build would show", word)
+        unknown_requirement(call, word, "pip")
         return None
     if not word.value.strip():
         return None
@@ -158,6 +173,7 @@ def _pin(call: Call, word: Word) -> Pin | None:
     except ValueError as error:
         call.gap(str(error), word, "unreadable")
         return None
+    pin = includes.as_own_project(call, pin)
     found = _project(call, pin, word) if includes.is_local(pin) else pin
     return found and call.reading.note(found, word)
 
@@ -168,10 +184,10 @@ def _project(call: Call, pin: Pin, word: Word) -> Pin | None:
     by_script = bool(call.words) and call.words[0].value.endswith("setup.py")
     set_up = by_script and (call.session.switched_on("FORCE_CUDA") or call.session.setting("TORCH_CUDA_ARCH_LIST"))
     if not found:
-        call.gap("this project does not come from the build context, so it is not checked", word)
+        call.gap(f"this project does not come from {includes.tree_name(call)}, so it is not checked", word)
         return replace(pin, name=pin.name or UNNAMED, compiles=True) if set_up else None
     if found.url.startswith("git+"):
-        call.gap(f"{found.name} is cloned during the build, so its own requirements are not checked", word)
+        call.gap(f"{found.name} is cloned from another repository, so its own requirements are not checked", word)
     forced = "FORCE_CUDA" in call.session.exported and call.session.switched_on("FORCE_CUDA")
     asked = (
         forced
@@ -182,30 +198,37 @@ def _project(call: Call, pin: Pin, word: Word) -> Pin | None:
 
 
 def _files(call: Call, arguments: Arguments, installer: Installer) -> Iterator[Included]:
-    named = [pair for pair in arguments.values if pair[0] in ("requirement", "constraint")]
-    if setting := call.session.setting(f"{installer.upper()}_CONSTRAINT"):
-        named += [("constraint", word) for word in setting.fields(everywhere=True)]
-    for name, word in named:
+    kinds = ("constraint", "override") if installer == "uv" else ("constraint",)
+    named = [pair for pair in arguments.values if pair[0] in ("requirement", *kinds)]
+    for kind in kinds:
+        if setting := call.session.setting(f"{installer}_{kind}".upper()):
+            named += [(kind, word) for word in setting.fields(everywhere=True)]
+    for kind, word in named:
         document = includes.document_at(call, word)
         if document and word.value.endswith(".toml"):
             extras = [extra.value for extra in arguments.all("extra")]
-            yield from projects.requirements_of(call, document, extras)
+            yield from projects.requirements_of(call, formats.read(document.path, call.reading.context), extras)
         elif document:
-            found = Requirements(call.reading.context, posixpath.dirname(document.path), values_of(call.variables()))
-            found.add_document(document, name == "constraint")
-            variant = Variant((found.step(document.span(0, len(document.text))),))
-            documents = {**found.documents, document.path: document}
-            yield includes.adopt(call, Spec(document.path, "requirements", (variant,), documents, tuple(found.gaps)))
+            yield includes.requirements_in(call, word, document, kind)
 
 
 def _options(call: Call, arguments: Arguments, installer: Installer) -> Iterator[str]:
+    def variable(name: str) -> str:
+        return f"{installer}_{name}".upper().replace("-", "_")
+
     yield from arguments.flags & _OPTIONS
-    yield from (
-        name for name in ("pre", "no-deps") if call.session.switched_on(f"PIP_{name.upper()}".replace("-", "_"))
-    )
-    for name in ("index-strategy", "torch-backend", "no-binary", "only-binary", "prerelease"):
-        variable = f"{installer}_{name}".upper().replace("-", "_")
-        if word := arguments.last(name) or call.session.setting(variable):
-            # A build sees no GPU, so uv's detection settles on the CPU.
-            value = "cpu" if (name, word.value) == ("torch-backend", "auto") else word.value
-            yield "pre" if (name, value) == ("prerelease", "allow") else f"{name}={value}"
+    yield from (name for name in _OPTIONS if installer == "pip" and call.session.switched_on(variable(name)))
+    if arguments.all("editable"):
+        yield "editable"
+    for name in _WITH_VALUES.split():
+        word = arguments.last(name) or call.session.setting(variable(name))
+        if not word or (name, word.value) == ("upgrade-strategy", "only-if-needed"):
+            continue
+        if name == "exclude-newer" and not re.match(r"\d{4}-\d\d-\d\d", word.value):
+            call.not_judged("--exclude-newer", "a cut-off that is not a date is not modelled", word)
+        elif (name, word.value) == ("torch-backend", "auto") and call.reading.builds_image:
+            yield "torch-backend=cpu"  # An image build sees no GPU, so uv's detection settles on the CPU.
+        elif (name, word.value) == ("prerelease", "allow"):
+            yield "pre"
+        else:
+            yield f"{name}={word.value[:10] if name == 'exclude-newer' else word.value}"

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from envsolve.formats.dockerfile.words import Word
+from envsolve.formats.shell.text import SourceMap
+from envsolve.formats.shell.words import Word
+from envsolve.matrix.catalogue import Matrix
 from envsolve.model.spec import Mention, Pin, Source, Spec, Step
 from envsolve.model.text import Span
 
@@ -21,12 +23,12 @@ class Included:
 
 
 @dataclass(frozen=True, slots=True)
-class Command:
+class InstallCommand:
     """A command that installs."""
 
     words: tuple[Word, ...]
     instruction: int
-    """Where its `RUN` starts."""
+    """Where its `RUN` or its line starts."""
     exec_form: bool
     variables: dict[str, Word]
     files: tuple[Included, ...]
@@ -35,11 +37,9 @@ class Command:
 
 
 @dataclass(slots=True)
-class Notes:
+class EditNotes:
     words: dict[Pin | Source | Mention, Word] = field(default_factory=dict)
-    commands: dict[tuple[Span | None, str], Command] = field(default_factory=dict)
-    stages: dict[str, tuple[int, int]] = field(default_factory=dict)
-    """By variant name: where its stage's `FROM` starts and ends."""
+    commands: dict[tuple[Span | None, str], InstallCommand] = field(default_factory=dict)
     images: set[Mention] = field(default_factory=set)
 
 
@@ -49,5 +49,9 @@ def place_of(step: Step) -> tuple[Span | None, str]:
 
 
 @dataclass(frozen=True, slots=True)
-class DockerSpec(Spec):
-    notes: Notes = field(default_factory=Notes, compare=False, repr=False)
+class ShellSpec(Spec):
+    """A spec that was read from commands, with what is needed to edit them."""
+
+    notes: EditNotes = field(kw_only=True, compare=False, repr=False)
+    sources: SourceMap = field(kw_only=True, compare=False, repr=False)
+    matrix: Matrix = field(kw_only=True, compare=False, repr=False)

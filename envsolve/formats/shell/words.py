@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from envsolve.formats.dockerfile.instructions import Text
+from envsolve.formats.shell.text import Text
 
 _PLAIN = re.compile(r"""[^\\'"$`]+""")
 _IN_QUOTES = re.compile(r"""[^\\"$`]+""")
@@ -33,7 +33,7 @@ class Piece(NamedTuple):
     exact: bool = True
     """False when the text was computed from what is written there."""
     known: bool = True
-    """False for a variable or command whose value only a build would show; `text` then names it."""
+    """False for a variable or command whose value is known only when it runs; `text` then names it."""
     splits: bool = False
     """Whether a shell parts words at its spaces."""
 
@@ -185,6 +185,8 @@ class _Expansion:
         command = " ".join(command.split())
         program = re.fullmatch(r"(?:which|command -v) ([\w.]+)", command)
         output = program[1] if program else _OUTPUTS.get(command)
+        if "dirname" in command and re.search(r"\$\{?(?:0|BASH_SOURCE)", command) and (own := self.lookup("0")):
+            output = own.value + "/.." * (command.count("dirname") + command.count("/.."))
         word = Word.given(output) if output else self.lookup(f"$({command})")
         return _through("a command", list(word.pieces) if word else [Piece("$(...)", known=False)], '"')
 
@@ -206,7 +208,7 @@ class _Expansion:
 
 
 def _through(name: str, pieces: list[Piece], quote: str) -> list[Piece]:
-    return [piece._replace(variable=piece.variable or name, splits=not quote) for piece in pieces]
+    return [piece._replace(variable=piece.variable or name, splits=not quote or name == "@") for piece in pieces]
 
 
 def _closing(value: str, opening: int, end: int) -> int:

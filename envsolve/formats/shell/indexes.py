@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal
 
-from envsolve.formats.dockerfile.options import Arguments
-from envsolve.formats.dockerfile.stage import Call
-from envsolve.formats.dockerfile.words import Word
+from envsolve.formats.shell.options import Arguments
+from envsolve.formats.shell.state import Call
+from envsolve.formats.shell.words import Word
 from envsolve.model.spec import Installer, Source, Step
 
 _Kind = Literal["index", "extra-index", "find-links"]
@@ -33,8 +33,8 @@ _VARIABLES = {
 
 def configure(call: Call, key: str, value: Word) -> None:
     if kind := _KINDS.get(key.replace("_", "-")):
-        kept = [source for source in call.stage.settings.get("pip", []) if source.kind != kind]
-        call.stage.settings["pip"] = kept + [_source(call, kind, word) for word in value.fields(everywhere=True)]
+        kept = [source for source in call.host.settings.get("pip", []) if source.kind != kind]
+        call.host.settings["pip"] = kept + [_source(call, kind, word) for word in value.fields(everywhere=True)]
 
 
 def with_ambient_sources(call: Call, step: Step) -> Step:
@@ -54,7 +54,7 @@ def pip_sources(call: Call, arguments: Arguments, installer: Installer) -> Itera
     ]
     replaced = {_KINDS[name] for name, _ in stated}
     given = [(name, word) for name, word in arguments.values if name in _KINDS]
-    sources = [source for source in call.stage.settings.get(installer, []) if source.kind not in replaced]
+    sources = [source for source in call.host.settings.get(installer, []) if source.kind not in replaced]
     for name, word in stated + given if installer == "pip" else given + stated:
         sources.append(_source(call, _KINDS[name], word.part(len(re.sub(r"(?s)^([\w-]+=)?.*", r"\1", word.value)))))
     main = [source for source in sources if source.kind == "index"][-1 if installer == "pip" else 0 :][:1]
@@ -67,5 +67,5 @@ def pip_sources(call: Call, arguments: Arguments, installer: Installer) -> Itera
 
 def _source(call: Call, kind: _Kind, word: Word) -> Source:
     if word.unknown and "$" in word.value.rpartition("@")[2]:
-        call.gap(f"the address depends on {word.unknown}, which only a build would show", word)
+        call.gap(f"the address depends on {word.unknown}, which is known only when the command runs", word)
     return call.reading.note(Source(kind, word.value, call.reading.span(word)), word)

@@ -8,14 +8,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from envsolve import formats
-from envsolve.formats.dockerfile import includes, indexes
-from envsolve.formats.dockerfile.notes import Included
-from envsolve.formats.dockerfile.options import Arguments, Grammar, parse
-from envsolve.formats.dockerfile.pythons import python_mention
-from envsolve.formats.dockerfile.stage import BASE, Call
-from envsolve.formats.dockerfile.words import Word
+from envsolve.formats.shell import includes, indexes
+from envsolve.formats.shell.notes import Included
+from envsolve.formats.shell.options import Arguments, Grammar, parse
+from envsolve.formats.shell.pythons import python_mention
+from envsolve.formats.shell.state import BASE, Call
+from envsolve.formats.shell.words import Word
 from envsolve.model.spec import Installer, Pin, Spec, Step
-from envsolve.model.text import Document
 from envsolve.model.versions import canonical
 
 _POETRY = Grammar.of(
@@ -29,13 +28,13 @@ def uv_sync(call: Call, arguments: Arguments, *, optional: bool = False) -> str:
     folder = _folder(arguments.last("project", "directory"))
     named = call.session.setting("UV_PROJECT_ENVIRONMENT")
     prefix = call.session.path(posixpath.join(folder, named.value if named else ".venv"))
-    system = prefix in ("/usr", "/usr/local", "/opt/conda") and not call.stage.environment_at(prefix)
-    environment = BASE if system else call.stage.environment_at(prefix)
+    system = prefix in ("/usr", "/usr/local", "/opt/conda") and not call.host.environment_at(prefix)
+    environment = BASE if system else call.host.environment_at(prefix)
     if "active" in arguments.flags:
         environment = call.session.environment()
     if environment is None:
         python = python_mention(call, arguments.last("python") or call.session.setting("UV_PYTHON"))
-        environment = call.stage.make_environment(prefix, python)
+        environment = call.host.make_environment(prefix, python)
     if not optional or _held(call, posixpath.join(folder, "pyproject.toml")):
         labels = _labels(arguments.all("extra"), arguments.all("group", "only-group"))
         _install(call, environment, folder, "uv.lock", labels, arguments.flags)
@@ -46,13 +45,13 @@ def poetry(call: Call) -> Call | None:
     """PDM's commands are read alike. Gives the command that `poetry run` runs."""
     if len(call.words) > 2 and call.words[1].value == "run":
         session = call.session.fork()
-        session.active = call.stage.environment_at(session.path(".venv")) or session.active
+        session.active = call.host.environment_at(session.path(".venv")) or session.active
         return replace(call, session=session, words=call.words[2:])
     arguments = parse(call.words[1:], _POETRY)
     verb, folder = arguments.take_verb(), _folder(arguments.last("directory", "project"))
     includes.mark_made(call, arguments.all("output"))
     if verb == "config" and [word.value for word in arguments.operands] == ["virtualenvs.create", "false"]:
-        call.stage.settings["poetry in place"] = []
+        call.host.settings["poetry in place"] = []
     elif verb in ("install", "sync") and "only-root" not in arguments.flags:
         groups = arguments.all("with", "only", "group")
         labels = _labels(arguments.all("extra") + (groups if call.program == "pdm" else []), groups)
@@ -64,11 +63,11 @@ def poetry(call: Call) -> Call | None:
 
 def _poetry_environment(call: Call, folder: str) -> str:
     session, creates = call.session, call.session.setting("POETRY_VIRTUALENVS_CREATE")
-    if "poetry in place" in call.stage.settings or (creates and creates.value.lower() in ("0", "false")):
+    if "poetry in place" in call.host.settings or (creates and creates.value.lower() in ("0", "false")):
         return session.environment()
     named = session.setting("VIRTUAL_ENV")
     prefix = session.path(named.value if named else posixpath.join(folder, ".venv"))
-    return session.active or call.stage.environment_at(prefix) or call.stage.make_environment(prefix)
+    return session.active or call.host.environment_at(prefix) or call.host.make_environment(prefix)
 
 
 def pixi(call: Call) -> None:
@@ -79,21 +78,21 @@ def pixi(call: Call) -> None:
     paths = [posixpath.join(folder, name) for name in ("pixi.lock", "pixi.toml", "pyproject.toml")]
     spec = _read(call, next((path for path in paths if _held(call, path)), paths[1]))
     for name in [word.value for word in arguments.all("environment")] or ["default"]:
-        platforms = ("", call.stage.platform or "linux-64")
+        platforms = ("", call.host.platform or "linux-64")
         fits = [each.name == name and each.platform in platforms for each in spec.variants] if spec else []
         if spec and any(fits):
             prefix = call.session.path(posixpath.join(folder, ".pixi/envs", name))
-            _add(call, call.stage.make_environment(prefix), spec, [fits.index(True)])
+            _add(call, call.host.make_environment(prefix), spec, [fits.index(True)])
         elif spec:
             call.gap(f"{spec.path} has no environment `{name}` for {platforms[1]}", kind="unreadable")
 
 
 def dependencies(call: Call, pin: Pin, installer: Installer) -> tuple[Included, Step] | None:
-    """What `pip install .` takes from the `pyproject.toml` of a project in the build context."""
+    """What `pip install .` takes from the `pyproject.toml` of a project in the source tree."""
     path, context = os.path.join(pin.url, "pyproject.toml"), call.reading.context
     if not includes.is_local(pin) or not os.path.isfile(path) or not context.holds(path):
         return None
-    included = next(requirements_of(call, context.load(path), pin.extras), None)
+    included = next(requirements_of(call, formats.read(path, context), pin.extras), None)
     if not included:
         return None
     step = included.spec.variants[included.variant].steps[0]
@@ -103,9 +102,8 @@ def dependencies(call: Call, pin: Pin, installer: Installer) -> tuple[Included, 
     return included, Step("pip", tuple(replace(pin, source="") for pin in step.pins))
 
 
-def requirements_of(call: Call, document: Document, extras: Iterable[str]) -> Iterator[Included]:
+def requirements_of(call: Call, spec: Spec, extras: Iterable[str]) -> Iterator[Included]:
     """A project's own requirements with some of its extras, as the one step of a spec."""
-    spec = formats.read(document.path, call.reading.context)
     chosen = _chosen(spec, [canonical(extra) for extra in extras])
     steps = _merged(spec, chosen)
     if len(steps) == 1 and steps[0].pins:
@@ -132,7 +130,7 @@ def _labels(extras: list[Word], groups: list[Word]) -> list[str]:
 def _read(call: Call, path: str) -> Spec | None:
     document = includes.document_at(call, call.words[0], posixpath.normpath(path))
     if document and document.path == call.reading.document.path:
-        call.gap(f"{path} is written during the build, so its packages are not checked")
+        call.gap(f"{path} is written by an earlier command, so its packages are not checked")
         return None
     return formats.read(document.path, call.reading.context) if document else None
 
@@ -172,9 +170,9 @@ def _merged(spec: Spec, chosen: list[int]) -> tuple[Step, ...]:
 
 def _add(call: Call, environment: str, spec: Spec, chosen: list[int]) -> None:
     included, python = includes.adopt(call, spec, chosen[-1]), spec.variants[chosen[-1]].python
-    made = call.stage.environments.get(environment)
+    made = call.host.environments.get(environment)
     if made and python and not made.python:
-        call.stage.environments[environment] = replace(made, python=python)
+        call.host.environments[environment] = replace(made, python=python)
     for number, step in enumerate(_merged(spec, chosen)):
         if step.installer == "pip" and call.program == "uv":
             step = replace(step, installer="uv")

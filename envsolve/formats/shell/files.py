@@ -1,24 +1,28 @@
-"""Where the files inside an image came from, as far as the Dockerfile shows it."""
+"""Where the files that commands name came from: the user's tree, a clone, a download or a heredoc."""
 
 from __future__ import annotations
 
 import os
 import posixpath
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields, replace
 from typing import Literal
 
 from envsolve.formats.context import Context
+from envsolve.formats.shell.words import Word
+from envsolve.model import walking
 from envsolve.model.errors import InputError
 from envsolve.model.text import Document
 
+ROOT = "/home/project"
+"""Where the source tree is taken to lie on the user's machine."""
 _PARENTS_TRIED = 3
 _LAYERS_KEPT = 64
 
 
 @dataclass
-class BuildContext(Context):
-    """The directory that Docker is given. Nothing outside it is read."""
+class SourceTree(Context):
+    """The repository, or the directory that Docker is given. Nothing outside it is read."""
 
     root: str = ""
     asked: set[str] = field(default_factory=set)
@@ -26,17 +30,22 @@ class BuildContext(Context):
     named: set[str] = field(default_factory=set)
     """Those that a `COPY` or a mount names, apart from the whole directory."""
 
+    @staticmethod
+    def of(context: Context, root: str) -> SourceTree:
+        """With the options of a reading, and no documents yet."""
+        options = {each.name: getattr(context, each.name) for each in fields(Context) if each.name != "documents"}
+        return SourceTree(**options, root=root)
+
     def on_disk(self, relative: str) -> str:
         return os.path.normpath(os.path.join(self.root, relative))
 
     def holds(self, path: str) -> bool:
-        root = os.path.realpath(self.root or ".")
-        return os.path.realpath(path).startswith(os.path.join(root, "")) or os.path.realpath(path) == root
+        return walking.is_within(self.root, path)
 
     def has(self, relative: str) -> bool:
         self.asked.add(relative)
         path = self.on_disk(relative)
-        return (path in self.overrides or os.path.exists(path)) and self.holds(path)
+        return (path in self.overrides or os.path.isfile(path) or os.path.isdir(path)) and self.holds(path)
 
     def matches(self, pattern: str) -> list[str]:
         """The paths that a `COPY` source names."""
@@ -48,14 +57,16 @@ class BuildContext(Context):
     def peek(self, relative: str) -> str:
         """The start of a file that is looked at but is no part of the spec."""
         path = self.on_disk(relative)
-        if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        if not walking.holds_file(self.root, path) or not os.access(path, os.R_OK):
             return ""
         with open(path, encoding="utf-8", errors="replace") as file:
             return file.read(2**18)
 
     def load(self, path: str) -> Document:
         if not self.holds(path):
-            raise InputError("outside the build context", path)
+            raise InputError(f"outside {self.root or 'this directory'}, which is all that is read", path)
+        if path not in self.overrides and os.path.exists(path) and not os.path.isfile(path):
+            raise InputError("not a regular file", path)
         return super().load(path)
 
     def likelier_root(self) -> str | None:
@@ -88,11 +99,13 @@ class Origin:
 
     kind: Literal["context", "missing", "inline", "clone", "download", "made"]
     address: str = ""
-    """A path in the build context, or a URL."""
+    """A path in the source tree, or a URL."""
     inside: str = ""
     """The path within a cloned repository."""
     bounds: tuple[int, int] = (0, 0)
-    """Where a heredoc's body lies in the Dockerfile."""
+    """Where a heredoc's body lies."""
+    variables: Mapping[str, Word] | None = None
+    """Those that are filled into a heredoc; None when its name is quoted."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,7 +119,7 @@ class Elsewhere:
 
 @dataclass(slots=True)
 class Files:
-    context: BuildContext
+    context: SourceTree
     layers: dict[str, tuple[tuple[int, Origin | Elsewhere], ...]] = field(default_factory=dict)
     clock: int = 0
 
@@ -162,7 +175,7 @@ def _covering(place: Elsewhere) -> Iterator[tuple[int, Origin | Elsewhere]]:
                 yield moment, below
 
 
-def _below(origin: Origin | Elsewhere, rest: str, context: BuildContext) -> Origin | Elsewhere | None:
+def _below(origin: Origin | Elsewhere, rest: str, context: SourceTree) -> Origin | Elsewhere | None:
     if not rest:
         return origin
     if isinstance(origin, Elsewhere):

@@ -6,10 +6,11 @@ import re
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 
-from envsolve.formats.dockerfile.words import Piece, Word
+from envsolve.formats.shell.text import SourceMap
+from envsolve.formats.shell.words import Piece, Word
 from envsolve.formats.syntax.line_edits import trimmed
 from envsolve.model.changes import NotEditable
-from envsolve.model.text import Document, Edit
+from envsolve.model.text import Edit
 
 _TOKEN = r"\d+(?:\.\d+)*|[A-Za-z]+|."
 _VERSION = r"\d+(?:\.\d+)*"
@@ -31,21 +32,31 @@ def _inside(text: str, quote: str) -> str:
 
 
 @dataclass
-class Draft:
-    """The edits to a Dockerfile, gathered so that two which share a variable can be made to agree."""
+class ScriptEdits:
+    """The edits to some commands, gathered so that two which share a variable can be made to agree."""
 
-    document: Document
+    sources: SourceMap
     wanted: dict[tuple[int, int], str] = field(default_factory=dict)
     """What each piece of a rewritten word must read, by its place, whether that is new or not."""
     changed: set[tuple[int, int]] = field(default_factory=set)
     _edits: dict[tuple[int, int, str], str] = field(default_factory=dict)
 
     def refusal(self, start: int, cause: str) -> NotEditable:
-        return NotEditable(f"{self.document.path}:{self.document.span(max(start, 0), 0).line}: {cause}")
+        span = self.sources.span(max(start, 0), max(start, 0))
+        return NotEditable(f"{span.file}:{span.line}: {cause}")
+
+    def insert_line(self, before: int, text: str, reason: str) -> None:
+        """Put a line above the one that holds an offset, and above the comments on that one."""
+        document, span = self.sources.document_at(before), self.sources.span(before, before)
+        number = span.line
+        while number > 1 and document.line(number - 1).lstrip().startswith("#"):
+            number -= 1
+        at = before - span.start + document.line_bounds(number)[0]
+        self.replace(at, at, text + document.newline, reason)
 
     def replace(self, start: int, end: int, text: str, reason: str) -> None:
-        if self.document.text[start:end] != text:
-            self._edits.setdefault(trimmed(self.document.text, start, end, text), reason)
+        if self.sources.text[start:end] != text:
+            self._edits.setdefault(trimmed(self.sources.text, start, end, text), reason)
 
     def cut(self, start: int, end: int, reason: str) -> None:
         self._edits.setdefault((start, end, ""), reason)
@@ -60,23 +71,23 @@ class Draft:
         for piece, text in zip(word.pieces, texts, strict=True):
             self._set(word, piece, text, within, reason)
         if suffix:
-            closed = self.document.text[word.end - 1] in "'\""
+            closed = self.sources.text[word.end - 1] in "'\""
             self.replace(word.end - closed, word.end - closed, suffix if closed else quoted(suffix, within), reason)
 
     def overwrite(self, word: Word, value: str, reason: str) -> None:
         """Write the whole value in the word's place."""
         self._refuse_outside(word, *(piece for piece in word.pieces if piece.known))
-        old = self.document.text[word.start : word.end]
+        old = self.sources.text[word.start : word.end]
         self.replace(word.start, word.end, quoted(value, word.written.within if word.written else "", old), reason)
 
     def _refuse_outside(self, word: Word, *pieces: Piece) -> None:
         if outside := next((piece for piece in pieces if piece.start < 0), None):
             name = outside.variable or outside.text
             raise self.refusal(
-                word.start, f"the value of {name} comes from --build-arg or the base image, not the file"
+                word.start, f"the value of {name} comes from --build-arg, the base image or the caller, not the file"
             )
         if word.start < 0 or (word.written and word.written.stands_for):
-            raise self.refusal(word.start, "what has to change is put together during the build")
+            raise self.refusal(word.start, "what has to change is put together when the command runs")
 
     def _set(self, word: Word, piece: Piece, text: str, within: str, reason: str) -> None:
         place = (piece.start, piece.end)
@@ -95,15 +106,15 @@ class Draft:
 
     def edits(self) -> list[Edit]:
         """Insertions at one place stay in the order in which they were made."""
-        found: list[Edit] = []
+        found: list[tuple[int, int, str, str]] = []
         for (start, end, text), reason in sorted(self._edits.items(), key=lambda item: item[0][:2]):
-            if found and start < found[-1].span.end:
+            if found and start < found[-1][1]:
                 raise self.refusal(start, "two changes to one command disagree")
-            if found and found[-1].span.start == found[-1].span.end == start:
-                earlier = found.pop()
-                text, reason = earlier.text + text, "; ".join(dict.fromkeys((earlier.reason, reason)))
-            found.append(Edit(self.document.span(start, end), text, reason))
-        return found
+            if found and found[-1][0] == found[-1][1] == start:
+                *_, earlier, its_reason = found.pop()
+                text, reason = earlier + text, "; ".join(dict.fromkeys((its_reason, reason)))
+            found.append((start, end, text, reason))
+        return [Edit(self.sources.span(start, end), text, reason) for start, end, text, reason in found]
 
 
 def _spread(pieces: tuple[Piece, ...], value: str) -> list[str] | None:

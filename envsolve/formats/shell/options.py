@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from envsolve.formats.dockerfile.words import Word
+from envsolve.formats.shell.words import Word
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""What each program in a `RUN` does to the build."""
+"""What each program does to the host."""
 
 from __future__ import annotations
 
@@ -6,11 +6,12 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from envsolve.formats.dockerfile import conda, pip, projects, pythons, shell, system
-from envsolve.formats.dockerfile.instructions import Text
-from envsolve.formats.dockerfile.options import Grammar, parse
-from envsolve.formats.dockerfile.stage import Call, Session
-from envsolve.formats.dockerfile.words import Word
+from envsolve.formats.shell import compilers, conda, interpreter, make, pip, projects, pythons, scripts, system
+from envsolve.formats.shell.files import ROOT
+from envsolve.formats.shell.options import Grammar, parse
+from envsolve.formats.shell.state import Call, Session
+from envsolve.formats.shell.text import Text
+from envsolve.formats.shell.words import Word
 
 _WRAPPER = Grammar.of("u g user n adjustment")
 _SHELL = Grammar.of("o O")
@@ -29,14 +30,14 @@ def execute(call: Call) -> None:
 
 def _other(call: Call) -> None:
     if call.words[0].unknown and any(word.value in ("install", "create", "sync") for word in call.words[1:4]):
-        call.gap(f"the program depends on {call.words[0].unknown}, which only a build would show")
+        call.gap(f"the program depends on {call.words[0].unknown}, which is known only when the command runs")
     elif call.program.endswith((".sh", ".run")) or call.words[0].value.startswith("./"):
-        system.script(call)
+        scripts.run(call, execute)
 
 
 def _unfollowed(call: Call) -> None:
     text = " ".join(word.value for word in call.words[:8])
-    if re.search(shell.INSTALLS, text) or re.match(r"\S*(?:conda-lock|mim|easy_install) (?!-)", text):
+    if re.search(interpreter.INSTALLS, text) or re.match(r"\S*(?:conda-lock|mim|easy_install) (?!-)", text):
         call.gap(f"installs through `{call.program}` are not followed")
 
 
@@ -44,7 +45,16 @@ def _cd(call: Call) -> None:
     session, operands = call.session, parse(call.words[1:], Grammar.of("")).operands
     target = operands[0].value if operands else "~"
     back = call.program == "popd" or target == "-"
-    session.previous, session.directory = session.directory, session.previous if back else session.path(target)
+    found = session.find(target) if call.reading.by_hand else None
+    # A README's `cd` into the folder of the clone, under whatever name, leaves a person at the project's top.
+    if call.reading.by_hand and not back and (not found or found.kind == "missing"):
+        target = ROOT
+    session.previous, session.directory = session.directory, session.previous if back else session.locate(target)
+
+
+def _activate(call: Call) -> None:
+    """conda's `activate NAME` on Windows."""
+    call.session.active = conda.environment_named(call.session, call.words[-1].value)
 
 
 def _wrapped(call: Call) -> Call:
@@ -64,9 +74,9 @@ def _source(call: Call) -> None:
         named = call.words[2].value if len(call.words) > 2 else ""
         session.active = conda.environment_named(session, named) if named else session.environment(path)
     elif re.search(r"rc$|profile$", path):
-        session.active = call.stage.login or session.active
+        session.active = call.host.login or session.active
     elif "profile.d" not in path:
-        system.script(replace(call, words=call.words[1:]))
+        scripts.run(replace(call, words=call.words[1:]), execute, sourced=True)
 
 
 def start_shell(session: Session, words: list[Word]) -> Session:
@@ -75,20 +85,20 @@ def start_shell(session: Session, words: list[Word]) -> Session:
     child.exec_form = False
     flags = parse(words, _SHELL, wraps=True).flags
     if flags & {"l", "login", "i"} or session.setting("BASH_ENV"):
-        child.active = session.stage.login or session.active
+        child.active = session.host.login or session.active
     return child
 
 
 def _shell(call: Call) -> None:
     arguments = parse(call.words[1:], _SHELL, wraps=True)
     if "c" in arguments.flags and arguments.operands:
-        shell.follow(_script_text(arguments.operands[0]), start_shell(call.session, call.words[1:]), execute)
+        interpreter.follow(_script_text(arguments.operands[0]), start_shell(call.session, call.words[1:]), execute)
     elif arguments.operands and arguments.operands[0].value != "-" and "s" not in arguments.flags:
-        system.script(replace(call, words=arguments.operands))
+        scripts.run(replace(call, words=arguments.operands), execute)
     elif call.heredoc:
-        shell.follow(call.heredoc, start_shell(call.session, call.words[1:]), execute)
+        interpreter.follow(call.heredoc, start_shell(call.session, call.words[1:]), execute)
     else:
-        system.piped_script(call)
+        scripts.piped(call)
 
 
 def _script_text(word: Word) -> Text:
@@ -115,19 +125,12 @@ def _python(call: Call) -> Call | None:
     elif words and words[0].value.endswith("setup.py"):
         pip.setup_script(replace(call, words=words, head=program), program)
     elif "get-pip" in (words[0].value if words and words[0].value != "-" else call.piped):
-        call.stage.has_python = True
+        call.host.has_python = True
         for name in ("pip", "pip3"):
             pythons.link(call, name, program)
     elif words and re.search(r"(?:install|setup|bootstrap)[\w-]*\.py$", words[0].value[-100:]):
-        system.script(replace(call, words=words))
+        scripts.run(replace(call, words=words), execute)
     return None
-
-
-def _make(call: Call) -> None:
-    """Only the user's own Makefile is likely to run pip."""
-    origin = call.session.find("Makefile")
-    if origin and origin.kind == "context" and re.search(shell.INSTALLS, call.reading.context.peek(origin.address)):
-        call.gap("the Makefile may install packages, and is not followed")
 
 
 _HANDLERS: dict[str, Callable[[Call], Call | None]] = {
@@ -145,7 +148,10 @@ _HANDLERS: dict[str, Callable[[Call], Call | None]] = {
     "cp mv ln": system.copy,
     "update-alternatives alternatives": system.alternatives,
     "sed": system.sed,
-    "make": _make,
+    "make": lambda call: make.make(call, execute),
+    "nvcc": compilers.nvcc,
+    "cmake": compilers.cmake,
+    "activate": _activate,
     "cd pushd popd": _cd,
     "source .": _source,
     "sh bash dash ash zsh": _shell,
@@ -153,3 +159,5 @@ _HANDLERS: dict[str, Callable[[Call], Call | None]] = {
     "xargs eval su pipenv conda-lock mim easy_install": _unfollowed,
 }
 _PROGRAMS = {name: handler for names, handler in _HANDLERS.items() for name in names.split()}
+KNOWN = frozenset(_PROGRAMS)
+"""The programs whose commands are read."""
