@@ -59,7 +59,7 @@ class _DockerfileEditor(CommandEditor):
                 self._rewrite(image, self._tag_with(image, change.value), change.reason)
         elif any(stage.known_image and stage.known_image.python for stage in stages):
             raise self._refusal(change, "takes its Python from the base image")
-        elif not (named and self._apt_has(change.value)):
+        elif not self._apt_has(change.value):
             self._add_environment(change, named)
             return
         for match in named:
@@ -86,7 +86,10 @@ class _DockerfileEditor(CommandEditor):
         raise NotEditable(f"Python {python} is needed, and no image like {image.value} is known to have it")
 
     def _apt_has(self, python: str) -> bool:
-        """Whether it is the distribution's own Python, or the build adds the deadsnakes archive."""
+        """Whether the build asks apt for Python by version, and the distribution or deadsnakes has this one."""
+        pins = (pin for stage in self._stage.lineage() for _, step in stage.steps for pin in step.pins)
+        if not any(pin.ecosystem == "apt" and _VERSIONED.match(pin.name) for pin in pins):
+            return False
         moved = [own.value for own in self._changes if isinstance(own, SettingChange) and own.kind == "image"]
         image = self._spec.matrix.image(moved[0]) if moved else self._stage.known_image
         return "deadsnakes" in self._document.text or bool(image and image.distro_python == python)
