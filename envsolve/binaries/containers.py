@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import IO
 
 from envsolve.binaries.library import MAGICS, Library, read_library
+from envsolve.model import walking
 from envsolve.model.errors import InputError
 
 Opened = Iterator[tuple[Library, IO[bytes]]]
@@ -82,18 +83,13 @@ def library_at(root: str, path: str, search: Search) -> Library | None:
 
 
 def _directory(root: str, search: Search) -> Opened:
-    def unlisted(error: OSError) -> None:
-        search.fail(InputError(f"cannot be read: {error.strerror}", error.filename))
-
     seen: set[str] = set()
-    for directory, subdirectories, names in os.walk(root, onerror=unlisted):
-        subdirectories.sort()
-        paths = [os.path.join(directory, name) for name in names if search.wanted(name)]
-        # Real files first, so that a library is reported once, under its own name.
-        for path in sorted(filter(os.path.isfile, paths), key=lambda path: (os.path.islink(path), path)):
-            if (real := os.path.realpath(path)) not in seen:
-                seen.add(real)
-                yield from _file_within(root, path, search)
+    paths = walking.files(root, search.wanted, enter=bool, boundaries=(), on_error=search.fail)
+    # Real files first, so that a library is reported once, under its own name.
+    for path in sorted(paths, key=lambda path: (os.path.islink(path), path)):
+        if (real := os.path.realpath(path)) not in seen:
+            seen.add(real)
+            yield from _file_within(root, path, search)
 
 
 def _file_within(root: str, path: str, search: Search) -> Opened:

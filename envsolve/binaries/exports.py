@@ -10,9 +10,11 @@ from base64 import b64decode, b64encode
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cache
 
-from envsolve.matrix.tables import DATA, read_rows
+from envsolve.binaries.containers import Search, library_at
+from envsolve.matrix.tables import DATA, read_rows, table
 from envsolve.model.versions import order
 
 FORMAT = 1
@@ -91,3 +93,19 @@ def read(name: str, folder: str = DATA) -> ExportTable:
 @cache
 def shipped(name: str) -> ExportTable:
     return read(name)
+
+
+def patterns(name: str) -> list[str]:
+    """The file names of the libraries through which a distribution exports its ABI; empty if it has none."""
+    return next((row["exported_by"].split() for row in table("abis") if row["requirement"] == name), [])
+
+
+def is_exporter(name: str, filename: str) -> bool:
+    return any(fnmatchcase(filename, pattern) for pattern in patterns(name))
+
+
+def installed(name: str, root: str, paths: tuple[str, ...]) -> set[str]:
+    """The symbols that an installed framework exports."""
+    search = Search(on_error=lambda error: None, linkage=True)
+    libraries = (library_at(root, path, search) for path in paths if is_exporter(name, os.path.basename(path)))
+    return {symbol for library in libraries if library for symbol in library.linkage.exports}

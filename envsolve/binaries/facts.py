@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from envsolve.binaries import exports, loaders, sonames
 from envsolve.binaries.contents import Contents, is_gpu_code
@@ -19,7 +20,7 @@ from envsolve.matrix import cuda
 from envsolve.matrix.tables import table
 from envsolve.model.build import KERNELS, Build
 from envsolve.model.kernels import Arch, Group
-from envsolve.model.versions import major, numbers
+from envsolve.model.versions import major, numbers, pip_allows
 
 MEASURED = ("cuda", "runtime", "kernels", "links", "opens", "provides", "abi", "optional", "finds_wheels")
 """The fields of a build that a scan fills in, apart from its glibc."""
@@ -37,19 +38,36 @@ def holds_gpu_code(contents: Contents) -> bool:
     return any(library.groups or library.links for library in contents.libraries)
 
 
-def measured(build: Build, contents: Contents, deciding: Sequence[str] = ()) -> Build:
-    """The build with what its files show. `deciding` may name its main library, by patterns in order of preference."""
-    libraries = [each for each in contents.libraries if build.platform in ("any", "", each.platform or build.platform)]
+class Anatomy(NamedTuple):
+    """The parts that a distribution's libraries play."""
+
+    libraries: list[Library]
+    own: list[Library]
+    """Without the CUDA libraries that it carries along."""
+    main: list[Library]
+    """The builds of its main library, of which it loads one."""
+    core: list[Library]
+    kernels: Group | None
+
+
+def anatomy(contents: Contents, platform: str, deciding: Sequence[str] = ()) -> Anatomy:
+    """`deciding` may name the main library, by patterns in order of preference."""
+    libraries = [each for each in contents.libraries if platform in ("any", "", each.platform or platform)]
     own = [library for library in libraries if not _cuda_part(library)]
     main, kernels = _main(own, deciding)
-    core = _core(main, libraries)
+    return Anatomy(libraries, own, main, _core(main, libraries), kernels)
+
+
+def measured(build: Build, contents: Contents, deciding: Sequence[str] = ()) -> Build:
+    """The build with what its files show."""
+    libraries, own, main, core, kernels = anatomy(contents, build.platform, deciding)
     bundled = {name for library in libraries for name in (library.name, library.linkage.soname)}
     abi = _abi(core, own, build.platform)
     needed = {*_links(core, bundled), *_needed_opens(core, bundled), *(text for text, in_core in abi if in_core)}
-    loading = _loading(core, contents)
-    needed = set() if loading == "guarded" else needed
+    guarded = loading(core, contents) == "guarded"
+    needed = set() if guarded else needed
     # A guard catches a library that does not load, not a missing kernel. Guarded operators are extras, though.
-    extra = loading == "guarded" and all(each.linkage.imports and not each.linkage.module for each in main)
+    extra = guarded and all(each.linkage.imports and not each.linkage.module for each in main)
     if kernels and not (extra or _is_specialised(kernels)):
         needed.add(KERNELS)
     linked = _links(libraries, bundled)
@@ -73,6 +91,22 @@ def measured(build: Build, contents: Contents, deciding: Sequence[str] = ()) -> 
         unscanned=False,
         basis="measured",
     )
+
+
+def beside(build: Build, contents: Contents, name: str, version: str, exported: set[str]) -> Build:
+    """A measured build, given what the framework beside it really exports, which outranks the table of releases."""
+    parts = anatomy(contents, build.platform)
+    families, in_core = _importers(parts.core, parts.own)
+    if not (families and exported):
+        return build
+    loads = all(any(exported.issuperset(each.linkage.imports) for each in same) for same in families)
+    old = next((text for text in build.abi if re.match(rf"{name}\b", text)), name)
+    if pip_allows(old.removeprefix(name), version) == loads:
+        return build
+    new = name if loads else f"{name}!={version}"
+    optional = old in build.optional or not in_core or loading(parts.core, contents) == "guarded"
+    abi, others = ((*(text for text in texts if text != old),) for texts in (build.abi, build.optional))
+    return replace(build, abi=(*abi, new), optional=(*others, *[new] * optional))
 
 
 def _cuda_part(library: Library) -> sonames.Soname | None:
@@ -156,7 +190,7 @@ def _core(main: list[Library], libraries: list[Library]) -> list[Library]:
     return list((closure(main) | smallest).values())
 
 
-def _loading(core: list[Library], contents: Contents) -> loaders.Loading:
+def loading(core: list[Library], contents: Contents) -> loaders.Loading:
     seen = {contents.loader.loading.get(loaders.stem(library.path)) for library in core} - {None}
     return "guarded" if seen == {"guarded"} else "plain"
 
@@ -213,18 +247,26 @@ def _reaches_wheels(library: Library) -> bool:
 def _abi(core: list[Library], own: list[Library], platform: str) -> list[tuple[str, bool]]:
     """Each requirement, and whether the core has it. Exports are known for Linux on x86-64 only."""
     found = []
+    families, in_core = _importers(core, own)
     for row in table("abis"):
         name = row["requirement"]
         if not row["symbols"]:
             marked = [library for library in own if name in library.linkage.marks]
             found += [(name, any(library in core for library in marked))] * bool(marked)
-        elif platform == "linux-64" and (importing := [library for library in own if library.linkage.imports]):
-            known, inner = exports.shipped(name), [library for library in importing if library in core]
-            families = _families(inner) or [max(_families(importing), key=lambda same: len(same[0].linkage.imports))]
+        elif platform == "linux-64" and families:
+            known = exports.shipped(name)
             each = [frozenset().union(*(known.satisfying(one.linkage.imports) for one in same)) for same in families]
             if releases := frozenset.intersection(*each):
-                found.append((name + known.specifier(releases), bool(inner)))
+                found.append((name + known.specifier(releases), in_core))
     return found
+
+
+def _importers(core: list[Library], own: list[Library]) -> tuple[list[list[Library]], bool]:
+    """The libraries of the core that import a framework's symbols; failing those, the one that imports most."""
+    if inner := _families(library for library in core if library.linkage.imports):
+        return inner, True
+    others = _families(library for library in own if library.linkage.imports)
+    return sorted(others, key=lambda same: len(same[0].linkage.imports))[-1:], False
 
 
 def _cuda(named: str, core: list[Library], main: list[Library]) -> str:

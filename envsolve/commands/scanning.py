@@ -14,11 +14,10 @@ from envsolve.matrix.labels import cuda_in
 from envsolve.model.build import Build
 from envsolve.model.errors import InputError
 from envsolve.model.machine import Machine
-from envsolve.model.versions import canonical
+from envsolve.model.versions import canonical, numbers
 from envsolve.resolve.scanned import ScannedPackage
 
 _RELEASE = re.compile(r"([A-Za-z0-9][\w.-]*)\s*==\s*(\d[\w.+!-]*)")
-_WHEEL = re.compile(r"([^-]+)-(\d[^-]*)(?:-\d[^-]*)?-([^-]+)-([^-]+)-[^-]+\.whl")
 _CONDA = re.compile(r"(.+)-(\d[^-]*)-([^-]+)\.(?:conda|tar\.bz2)")
 _RECORD = re.compile(r"([^-]+)-(\d[^-]*)\.dist-info")
 _DEEPEST = 6
@@ -63,15 +62,24 @@ def _build(name: str, version: str) -> Build:
 
 
 def _of_file_name(name: str) -> Build | None:
-    if wheel := _WHEEL.fullmatch(name):
-        pythons = tuple(f"{first}.{second}" for first, second in re.findall(r"cp(\d)(\d+)", wheel[3]))
-        if pythons and wheel[4] == "abi3":
-            return replace(_build(wheel[1], wheel[2]), requires_python=f">={pythons[0]}")
-        return replace(_build(wheel[1], wheel[2]), pythons=pythons)
+    if name.endswith(".whl"):
+        return _of_wheel_name(name.replace("%2B", "+"))
     if conda := _CONDA.fullmatch(name):
         pythons = tuple(f"3.{minor}" for minor in re.findall(r"py3\.?(\d\d?)(?!\d)", conda[3]))
         return Build(conda[1], conda[2], "conda:unknown", "", pythons=pythons, cuda=cuda_in(conda[3]))
     return None
+
+
+def _of_wheel_name(name: str) -> Build | None:
+    from envsolve.indexes.listing import describe
+
+    if not (wheel := describe(name)):
+        return None
+    tagged = (re.fullmatch(r"cp(\d)(\d+)", tag.interpreter) for tag in wheel.tags)
+    pythons = tuple(sorted({".".join(match.groups()) for match in tagged if match}, key=numbers))
+    if pythons and any(tag.abi == "abi3" for tag in wheel.tags):
+        return replace(_build(wheel.name, wheel.version), requires_python=f">={pythons[0]}")
+    return replace(_build(wheel.name, wheel.version), pythons=pythons)
 
 
 def _installed(root: str, libraries: tuple[Library, ...]) -> list[ScannedPackage]:

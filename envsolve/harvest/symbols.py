@@ -9,19 +9,16 @@ from envsolve.binaries import exports
 from envsolve.binaries.archives import zip_libraries
 from envsolve.binaries.containers import Search
 from envsolve.harvest.progress import Progress
-from envsolve.harvest.recipes import matches
 from envsolve.harvest.releases import Release
 from envsolve.harvest.store import write_atomically
 from envsolve.indexes.web import FetchError, Web, retrying
-from envsolve.matrix.tables import table
 from envsolve.model.versions import is_prerelease
 
 
 def update(web: Web, releases: list[Release], folder: str, progress: Progress) -> None:
     """For a distribution that `abis.csv` names, in a data folder that has its table."""
     name = releases[0].build.name
-    patterns = next((row["exported_by"].split() for row in table("abis") if row["requirement"] == name), [])
-    if not patterns or not os.path.exists(exports.path(name, folder)):
+    if not os.path.exists(exports.path(name, folder)):
         return
     known = exports.read(name, folder).by_release()
     for release in releases:
@@ -30,15 +27,15 @@ def update(web: Web, releases: list[Release], folder: str, progress: Progress) -
             continue
         if build.version not in known:
             try:
-                known[build.version] = retrying(release.filename, partial(_exported, web, release, patterns))
+                known[build.version] = retrying(release.filename, partial(_exported, web, release))
             except FetchError as error:
                 progress.fail(str(error))
             else:
                 write_atomically(exports.path(name, folder), exports.dumps(known))
 
 
-def _exported(web: Web, release: Release, patterns: list[str]) -> set[int]:
-    search = Search(partial(matches, patterns=patterns), linkage=True)
+def _exported(web: Web, release: Release) -> set[int]:
+    search = Search(partial(exports.is_exporter, release.build.name), linkage=True)
     with web.zip(release.url) as wheel:
         libraries = zip_libraries(wheel, release.filename, search)
         return {exports.hashed(symbol) for library, _ in libraries for symbol in library.linkage.exports}

@@ -13,25 +13,38 @@ from functools import cache
 from typing import Any
 
 from envsolve.formats.installed.layout import Layout, text_of
-from envsolve.formats.installed.records import Record
+from envsolve.formats.installed.records import InstalledRecord
 from envsolve.formats.present import origin
-from envsolve.matrix.packages import kind
 from envsolve.matrix.tables import DATA
 from envsolve.model.build import Build
 from envsolve.model.errors import InputError
 from envsolve.model.kernels import Group
+from envsolve.model.spec import Pin
+from envsolve.model.stack import PackageRole
 from envsolve.model.versions import minor, order
 
 
-def build_of(record: Record, layout: Layout, platform: str) -> Build | None:
-    """None for a package that has no GPU code of its own."""
+def is_described(pin: Pin, role: PackageRole | None) -> bool:
+    """Whether data says where the package records its build, so that it is not scanned whole."""
+    recipe = _recipe(pin, role) if role else {}
+    return (
+        bool(recipe)
+        and not ("surveyed" in recipe or "dependent" in recipe)
+        and role is not None
+        and role.role != "extension"
+    )
+
+
+def _recipe(pin: Pin, role: PackageRole) -> dict[str, Any]:
+    """A conda package holds the same files as the wheel, unless its own recipe says otherwise."""
+    if pin.ecosystem == "pip":
+        return _recipes().get(("pip", pin.name), {})
+    return _recipes().get(("pip", role.project), {}) | _recipes().get(("conda", pin.name), {})
+
+
+def build_of(record: InstalledRecord, known: PackageRole, layout: Layout, platform: str) -> Build:
     pin = record.pin
-    known = kind(pin.name, pin.ecosystem)
-    if not known or known.role in ("provider", "selector", "dependency"):
-        return None
-    recipe = _recipes().get(("pip", pin.name if pin.ecosystem == "pip" else known.project), {})
-    if pin.ecosystem == "conda":  # It holds the same files as the wheel, unless its own recipe says otherwise.
-        recipe = recipe | _recipes().get(("conda", pin.name), {})
+    recipe = _recipe(pin, known)
     version, _, local = pin.exact.partition("+")
     sites = [record.root] if pin.ecosystem == "pip" else [site for site in layout.sites if site.startswith(record.root)]
     stated = _stated(recipe, sites)
@@ -96,7 +109,7 @@ def _cuda(stated: dict[str, str]) -> str:
     return f"{text[:-1]}.{text[-1]}" if text.isdigit() and int(text) > 60 else minor(text)
 
 
-def _kernels(record: Record, sites: list[str], project: str, patterns: list[str]) -> tuple[Group, str] | None:
+def _kernels(record: InstalledRecord, sites: list[str], project: str, patterns: list[str]) -> tuple[Group, str] | None:
     """The targets of the deciding library, and its path. Only headers are read, and only until one pattern tells."""
     if not patterns:
         return None

@@ -3,28 +3,57 @@
 from __future__ import annotations
 
 import os
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 
-from envsolve.formats.installed import layout, measuring, records
-from envsolve.formats.present import resolved_steps, without_conda_twins
+from envsolve.formats.installed import layout, measuring, scanning
+from envsolve.formats.installed.records import InstalledRecord, Records
+from envsolve.formats.present import origin, resolved_steps, without_conda_twins
+from envsolve.matrix import catalogue
+from envsolve.matrix.catalogue import Matrix
+from envsolve.model.build import Build
 from envsolve.model.spec import Mention, Spec, Variant
 
+_WITHOUT_OWN_CODE = ("provider", "selector", "dependency", "dependent")
 
-def read_environment(prefix_or_python: str) -> Spec:
+
+@dataclass(frozen=True, slots=True)
+class Installation:
+    spec: Spec
+    scanned: tuple[tuple[InstalledRecord, Build], ...]
+    """The distributions that hold GPU code and were scanned whole."""
+
+
+def read_environment(prefix_or_python: str, matrix: Matrix | None = None) -> Spec:
     """Read a virtual, conda or system environment, named by its folder or its interpreter. Raises InputError."""
+    return read_installation(prefix_or_python, matrix or catalogue.load()).spec
+
+
+def read_installation(prefix_or_python: str, matrix: Matrix) -> Installation:
     place = layout.find(prefix_or_python)
-    found = records.Records(place)
+    found = Records(place, matrix)
     conda = found.conda()
-    pip = _own(found.distributions(), conda)
-    platform = next((record.platform for record in (*conda, *pip) if record.platform), place.platform)
-    pins, builds = [], []
-    for record in (*conda, *pip):
-        build = measuring.build_of(record, place, platform)
-        pin = record.pin
-        if build and build.local and pin.ecosystem == "pip":
-            pin = replace(pin, constraint=f"=={build.full_version}")
-        pins.append(pin)
-        builds += [build] if build else []
+    records = [*conda, *_own(found.distributions(), conda, matrix)]
+    platform = next((record.platform for record in records if record.platform), place.platform)
+    exporting = {row["requirement"] for row in matrix.table("abis") if row["symbols"]}
+    frameworks = [record for record in records if record.pin.name in exporting]
+    beside = " ".join(f"{record.pin.name}{record.pin.constraint}" for record in frameworks)
+    pins, builds, scanned = [], [], []
+    with scanning.scan_cache(place.prefix) as scans:
+        for record in records:
+            pin, role, build = record.pin, matrix.role(record.pin.name, record.pin.ecosystem), None
+            if not (role and role.role in _WITHOUT_OWN_CODE):
+                describe = partial(measuring.build_of, record, role, place, platform) if role else None
+                if describe and measuring.is_described(pin, role):
+                    build = scans.build(record, "", describe)
+                elif build := scans.build(record, beside, partial(_scan, record, platform, frameworks)):
+                    scanned.append((record, build))
+                elif describe:
+                    build = describe()
+            if build and build.local and pin.ecosystem == "pip":
+                pin = replace(pin, constraint=f"=={build.full_version}")
+            pins.append(pin)
+            builds += [build] if build else []
     variant = Variant(
         resolved_steps(pins),
         python=Mention(f"=={place.python}.*") if place.python else None,
@@ -32,12 +61,23 @@ def read_environment(prefix_or_python: str) -> Spec:
         variables={name: Mention(value) for name, value in found.variables().items()},
         installed=tuple(builds),
     )
-    return Spec(os.path.normpath(prefix_or_python), "installed", (variant,), found.documents, tuple(found.gaps))
+    spec = Spec(os.path.normpath(prefix_or_python), "installed", (variant,), found.documents, tuple(found.gaps))
+    return Installation(spec, tuple(scanned))
 
 
-def _own(pip: list[records.Record], conda: list[records.Record]) -> list[records.Record]:
+def _scan(record: InstalledRecord, platform: str, frameworks: list[InstalledRecord]) -> Build | None:
+    if not scanning.compiled_files(record):
+        return None
+    pin = record.pin
+    version, _, local = pin.exact.partition("+")
+    source = f"scan of the files that {record.place} lists"
+    named = Build(pin.name, version, origin(pin), platform, "", local, pin.build, source=source)
+    return scanning.scanned(record, replace(named, requires=record.requires), frameworks)
+
+
+def _own(pip: list[InstalledRecord], conda: list[InstalledRecord], matrix: Matrix) -> list[InstalledRecord]:
     """The distributions that no conda package put there. Old metadata does not name its installer."""
     unsigned = [record.pin for record in pip if not record.installer]
-    own = {id(pin) for pin in without_conda_twins(unsigned, [record.pin for record in conda])}
+    own = {id(pin) for pin in without_conda_twins(unsigned, [record.pin for record in conda], matrix)}
     by_conda = "conda" if conda else None
     return [record for record in pip if id(record.pin) in own or record.installer not in ("", by_conda)]

@@ -1,0 +1,185 @@
+"""Checks for installed GPU distributions that have no launch script: import, libraries, and kernels at the driver."""
+
+from __future__ import annotations
+
+import glob
+import json
+import os
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from envsolve.binaries import facts, loaders, sonames
+from envsolve.binaries.containers import Search, library_at
+from envsolve.binaries.library import Library
+from envsolve.environments import causes, loading
+from envsolve.environments.job import Job
+from envsolve.environments.scripts import linking
+from envsolve.formats.installed import scanning
+from envsolve.formats.installed.read import Installation
+from envsolve.formats.installed.records import InstalledRecord
+from envsolve.matrix.catalogue import Matrix
+from envsolve.model.build import KERNELS, Build
+from envsolve.model.checks import Check, Status
+from envsolve.model.findings import Evidence, Finding
+from envsolve.model.stack import CUDNN
+
+if TYPE_CHECKING:
+    from envsolve.binaries.contents import Contents
+
+_NO_KERNEL_IMAGE, _PTX_TOO_NEW = 209, 222
+
+
+@dataclass(frozen=True, slots=True)
+class DistributionChecks:
+    checks: tuple[Check, ...] = ()
+    findings: tuple[Finding, ...] = ()
+
+
+def check_distributions(
+    python: str, installation: Installation, matrix: Matrix, timeout: float, launcher: Sequence[str] = ()
+) -> DistributionChecks:
+    """A failure is an error, unless only a feature depends on it or most people run the package on the CPU."""
+    installed = {pin.name for step in installation.spec.variants[0].steps for pin in step.pins}
+    frameworks = [row["requirement"] for row in matrix.table("abis") if row["symbols"]]
+    results: list[tuple[Check, Finding | None]] = []
+    for record, build in installation.scanned:
+        if contents := scanning.gpu_contents(record):
+            role = matrix.role(build.name, record.pin.ecosystem)
+            subject = _Subject(record, build, contents, bool(role and "cpu-too" in role.traits))
+            results += subject.linked(python, [name for name in frameworks if name in installed], timeout, launcher)
+            results += subject.loaded(timeout, elsewhere=bool(launcher))
+    return DistributionChecks(tuple(check for check, _ in results), tuple(found for _, found in results if found))
+
+
+class _Subject:
+    def __init__(self, record: InstalledRecord, build: Build, contents: Contents, cpu_too: bool) -> None:
+        self._root, self._build, self._contents, self._cpu_too = record.root, build, contents, cpu_too
+        self._parts = facts.anatomy(contents, build.platform)
+        self._packages = {path.removesuffix("/__init__.py") for path in record.files if path.endswith("/__init__.py")}
+
+    def linked(
+        self, python: str, frameworks: list[str], timeout: float, launcher: Sequence[str]
+    ) -> Iterator[tuple[Check, Finding | None]]:
+        needs = self._needs()
+        plan = {**self._entry(frameworks), "needs": needs, "folders": self._folders(), "frameworks": frameworks}
+        started = time.monotonic()
+        errors, log = _run(python, plan, timeout, launcher)
+        if (error := errors.get("import", "the process crashed or hung while importing")) != "":
+            name = f"{self._build.name} import"
+            cause = causes.explain([causes.Failed(name, self._build.name, error, log, "", False)])[0]
+            guarded = facts.loading(self._parts.core, self._contents) == "guarded"
+            yield self._failed(Check(name, "", "fail", time.monotonic() - started, error), cause, guarded)
+            return
+        yield self._check("import", "pass", self._build.full_version, time.monotonic() - started), None
+        if error := errors.get("libraries", "the process crashed or hung while opening them"):
+            code = "cudnn-mismatch" if f"lib{CUDNN}" in error else "toolkit-mismatch"
+            cause = self._finding(code, f"{self._build} cannot open a library that it needs: {error}")
+            yield self._failed(self._check("libraries", "fail", error), cause, False)
+        elif needs:
+            yield self._check("libraries", "pass", " ".join(map("|".join, needs))), None
+
+    def loaded(self, timeout: float, elsewhere: bool) -> Iterator[tuple[Check, Finding | None]]:
+        """One fat binary of each of the main library's deciding lists goes to the driver; one must load."""
+        if not (kernels := self._parts.kernels):
+            return
+        if elsewhere:
+            yield self._check("kernels", "skipped", "they are handed to the driver only without --launcher"), None
+            return
+        started = time.monotonic()
+        try:
+            answers = loading.load(
+                [image for each in self._parts.main for image in self._samples(each)], timeout=timeout
+            )
+        except loading.NoGpu as error:
+            yield self._check("kernels", "skipped", error.cause), None
+            return
+        for index, of_gpu in enumerate(zip(*answers, strict=True)):
+            best = min(of_gpu, key=lambda answer: (answer.code != 0, answer.code in (_NO_KERNEL_IMAGE, _PTX_TOO_NEW)))
+            check = self._check("kernels", "pass", str(kernels), time.monotonic() - started)
+            check = replace(check, device=f"cuda:{index} {best.gpu.name}")
+            if best.code == 0:
+                yield check, None
+            elif best.code not in (_NO_KERNEL_IMAGE, _PTX_TOO_NEW):
+                yield replace(check, status="skipped", detail=f"they do not load on their own ({best.name})"), None
+            else:
+                older = best.gpu.arch < min((*kernels.sass, *kernels.ptx)).arch
+                code = "ptx-too-new" if best.code == _PTX_TOO_NEW else "arch-dropped" if older else "arch-too-new"
+                message = f"the driver refuses the kernels of {self._build} on {best.gpu}: they are for {kernels}"
+                failed = replace(check, status="fail", detail=f"{best.name}: built for {kernels}")
+                yield self._failed(failed, self._finding(code, message), KERNELS in self._build.optional)
+
+    def _entry(self, frameworks: list[str]) -> dict[str, list[str]]:
+        """What to import: the framework that it extends, its package, and its main module or library."""
+        core, only = self._parts.core, len(self._parts.main) == 1
+        first = frameworks if any(library.linkage.imports for library in core) else []
+        paths = [library.path.rpartition("site-packages/")[2] for library in core]
+        packages = {name.rpartition("site-packages/")[2] for name in self._packages}
+        tops = sorted({path.partition("/")[0] for path in paths} & packages)
+        # A module in a folder that is no package is loaded by the package's own means.
+        modules = [
+            ".".join([*path.split("/")[:-1], loaders.stem(path)])
+            for library, path in zip(core, paths, strict=True)
+            if only and library.linkage.module and os.path.dirname(path) in ("", *packages)
+        ]
+        operators = [each.path for each in self._parts.main if only and each.linkage.imports and not modules]
+        return {"modules": first + tops + modules, "opened": [os.path.join(self._root, path) for path in operators]}
+
+    def _needs(self) -> list[list[str]]:
+        """Importing has resolved what its modules link. This leaves what it opens later, cuDNN's parts among them."""
+        needed = [name for name in self._build.opens if name not in self._build.optional]
+        return [name.split("|") for name in needed if not sonames.first(name).of_driver]
+
+    def _folders(self) -> list[str]:
+        folders = [
+            folder.replace("${ORIGIN}", "$ORIGIN").replace(
+                "$ORIGIN", os.path.dirname(os.path.join(self._root, each.path))
+            )
+            for each in self._parts.core
+            for folder in each.linkage.runpath
+        ]
+        wheels = glob.glob(os.path.join(glob.escape(self._root), "nvidia", "*", "lib"))
+        return folders + (wheels if self._contents.loader.finds_wheels else [])
+
+    def _samples(self, main: Library) -> Iterator[bytes]:
+        library, kernels = library_at(self._root, main.path, Search()), self._parts.kernels
+        places = (
+            {replace(g, count=1): at for g, at in zip(library.groups, library.samples, strict=True)} if library else {}
+        )
+        with open(os.path.join(self._root, main.path), "rb") as file:
+            for place in [places[kernels]] if kernels in places else places.values():
+                file.seek(place.offset)
+                yield file.read(place.size)
+
+    def _check(self, step: str, status: Status, detail: str, seconds: float = 0.0) -> Check:
+        return Check(f"{self._build.name} {step}", "", status, seconds, detail)
+
+    def _finding(self, code: str, message: str) -> Finding:
+        return Finding(
+            code=code,
+            severity="error",
+            message=message,
+            help="`envsolve audit --env` says what it needs",
+            package=self._build.name,
+            evidence=(Evidence(message, "measured", "envsolve verify"),),
+        )
+
+    def _failed(self, check: Check, finding: Finding, optional: bool) -> tuple[Check, Finding]:
+        if optional or self._cpu_too:
+            return replace(check, status="skipped"), replace(finding, severity="warning")
+        return check, finding
+
+
+def _run(python: str, plan: object, timeout: float, launcher: Sequence[str]) -> tuple[dict[str, str], str]:
+    """Each step that ended with its error, and all else that the process printed."""
+    with open(linking.__file__, encoding="utf-8") as file:
+        program = f"{file.read()}\nmain({json.dumps(plan)!r})\n"
+    errors, log = dict[str, str](), []
+    with Job(python, program, launcher) as job:
+        while line := job.line(timeout).decode(errors="replace"):
+            if line.startswith(linking.MARK):
+                errors.update([json.loads(line.removeprefix(linking.MARK))])
+            else:
+                log.append(line)
+    return errors, "".join(log)
