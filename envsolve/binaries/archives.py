@@ -20,7 +20,7 @@ from io import BufferedIOBase, BytesIO
 from typing import IO, Any
 from zipfile import BadZipFile, ZipFile
 
-from envsolve.binaries.containers import MAX_SOURCE, Opened, Search
+from envsolve.binaries.containers import MAX_SOURCE, LibrarySearch, Opened
 from envsolve.binaries.library import MAGICS
 from envsolve.binaries.loaders import is_source
 from envsolve.model.errors import InputError
@@ -44,7 +44,7 @@ _DAMAGE: tuple[type[Exception], ...] = (
 )
 
 
-def archive_libraries(file: IO[bytes], name: str, search: Search) -> Opened:
+def archive_libraries(file: IO[bytes], name: str, search: LibrarySearch) -> Opened:
     """The libraries in a wheel, a `.conda` or a compressed tar, told apart by content."""
     head = file.read(4)
     limit = min(MAX_UNPACKED, _SMALL + _MAX_RATIO * file.seek(0, 2))
@@ -61,7 +61,7 @@ def archive_libraries(file: IO[bytes], name: str, search: Search) -> Opened:
             raise InputError("not a wheel, a conda package or a 64-bit library for Linux or Windows", name)
 
 
-def zip_libraries(archive: ZipFile, name: str, search: Search, limit: int = MAX_UNPACKED) -> Opened:
+def zip_libraries(archive: ZipFile, name: str, search: LibrarySearch, limit: int = MAX_UNPACKED) -> Opened:
     """The libraries in an open wheel or `.conda`, which may be a remote one: only wanted members are read."""
     for member in archive.infolist():
         if member.filename.startswith("pkg-") and member.filename.endswith(".tar.zst"):
@@ -78,7 +78,7 @@ def zip_libraries(archive: ZipFile, name: str, search: Search, limit: int = MAX_
                 search.sources[member.filename] = stream.read(MAX_SOURCE)
 
 
-def tar_libraries(stream: BufferedIOBase, name: str, search: Search, limit: int = MAX_UNPACKED) -> Opened:
+def tar_libraries(stream: BufferedIOBase, name: str, search: LibrarySearch, limit: int = MAX_UNPACKED) -> Opened:
     """The libraries in an uncompressed tar stream, which is read once from start to end."""
     with tarfile.open(fileobj=stream, mode="r|", bufsize=2**16, tarinfo=_Header) as tar:
         while member := tar.next():
@@ -110,7 +110,7 @@ class _Header(tarfile.TarInfo):
         return super()._proc_member(tar)  # type: ignore[misc,no-any-return]
 
 
-def _member(stream: IO[bytes], path: str, archive: str, search: Search) -> Opened:
+def _member(stream: IO[bytes], path: str, archive: str, search: LibrarySearch) -> Opened:
     chunk = stream.read(_CHUNK)
     if not chunk.startswith(MAGICS):
         return

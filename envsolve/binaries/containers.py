@@ -24,7 +24,7 @@ def is_compiled(name: str) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
-class Search:
+class LibrarySearch:
     """Which files of a directory or archive to read, and who hears of those that cannot be."""
 
     wanted: Callable[[str], bool] = is_compiled
@@ -63,7 +63,7 @@ def open_libraries(
     path: str, wanted: Callable[[str], bool] = is_compiled, on_error: Callable[[InputError], object] | None = None
 ) -> Opened:
     """Like `scan`, with each library's file open until the next is asked for, so that its `samples` can be read."""
-    search = Search(wanted, on_error)
+    search = LibrarySearch(wanted, on_error)
     if os.path.isdir(path):
         yield from _directory(path, search)
         return
@@ -76,13 +76,13 @@ def open_libraries(
             yield from archive_libraries(file, path, search)
 
 
-def library_at(root: str, path: str, search: Search) -> Library | None:
+def library_at(root: str, path: str, search: LibrarySearch) -> Library | None:
     """One file under a folder. None when it is missing, or is no library."""
     found = _file_within(root, os.path.join(root, path), search) if os.path.isfile(os.path.join(root, path)) else ()
     return next(iter([library for library, _ in found]), None)
 
 
-def _directory(root: str, search: Search) -> Opened:
+def _directory(root: str, search: LibrarySearch) -> Opened:
     seen: set[str] = set()
     paths = walking.files(root, search.wanted, enter=bool, boundaries=(), on_error=search.fail)
     # Real files first, so that a library is reported once, under its own name.
@@ -92,7 +92,7 @@ def _directory(root: str, search: Search) -> Opened:
             yield from _file_within(root, path, search)
 
 
-def _file_within(root: str, path: str, search: Search) -> Opened:
+def _file_within(root: str, path: str, search: LibrarySearch) -> Opened:
     try:
         file = _open(path)
     except InputError as error:

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import IO, Any
 
 from envsolve.binaries import loaders
-from envsolve.binaries.containers import MAX_SOURCE, Search, is_compiled, library_at
+from envsolve.binaries.containers import MAX_SOURCE, LibrarySearch, is_compiled, library_at
 from envsolve.binaries.library import Library
 from envsolve.binaries.linkage import Linkage
 from envsolve.binaries.loaders import Loader
@@ -38,7 +38,7 @@ def of_archive(file: IO[bytes], name: str) -> Contents:
 
     sources: dict[str, bytes] = {}
     errors: list[InputError] = []
-    search = Search(on_error=errors.append, linkage=True, sources=sources)
+    search = LibrarySearch(on_error=errors.append, linkage=True, sources=sources)
     return _contents([library for library, _ in archive_libraries(file, name, search)], lambda: sources, errors)
 
 
@@ -46,7 +46,7 @@ def of_files(root: str, paths: Iterable[str]) -> Contents:
     """An installed distribution, whose record lists `paths` under `root`."""
     listed = list(paths)
     errors: list[InputError] = []
-    search = Search(on_error=errors.append, linkage=True)
+    search = LibrarySearch(on_error=errors.append, linkage=True)
     compiled = [path for path in listed if is_compiled(os.path.basename(path))]
     libraries = [library for path in compiled if (library := library_at(root, path, search))]
     return _contents(libraries, lambda: _sources(root, filter(loaders.is_source, listed)), errors)

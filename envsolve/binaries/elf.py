@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from struct import Struct
 
-from envsolve.binaries.source import Extent, Source
+from envsolve.binaries.source import BinaryFile, Extent
 from envsolve.model.versions import numbers
 
 MAGIC = b"\x7fELF\x02\x01"
@@ -40,7 +40,7 @@ class _Section:
 
 
 class Elf:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: BinaryFile) -> None:
         self._source = source
         machine, offset, entry_size, count, names = source.unpack(_HEADER, 0, "the ELF header")
         if not offset or entry_size != _SECTION.size:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache
 
-from envsolve.binaries.containers import Search, library_at
+from envsolve.binaries.containers import LibrarySearch, library_at
 from envsolve.matrix.tables import DATA, read_rows, table
 from envsolve.model.versions import order
 
@@ -106,6 +106,6 @@ def is_exporter(name: str, filename: str) -> bool:
 
 def installed(name: str, root: str, paths: tuple[str, ...]) -> set[str]:
     """The symbols that an installed framework exports."""
-    search = Search(on_error=lambda error: None, linkage=True)
+    search = LibrarySearch(on_error=lambda error: None, linkage=True)
     libraries = (library_at(root, path, search) for path in paths if is_exporter(name, os.path.basename(path)))
     return {symbol for library in libraries if library for symbol in library.linkage.exports}

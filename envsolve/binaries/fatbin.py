@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from struct import Struct
 
-from envsolve.binaries.source import Extent, Source
+from envsolve.binaries.source import BinaryFile, Extent
 from envsolve.model.kernels import Arch, Group, Target
 
 MAGIC = b"\x50\xed\x55\xba"
@@ -23,7 +23,7 @@ _Image = tuple[int, str, str]
 """SM, suffix and PTX ISA: a Target that is cheap to make and hash."""
 
 
-def read_groups(source: Source, sections: Sequence[Extent]) -> list[tuple[Group, Extent]]:
+def read_groups(source: BinaryFile, sections: Sequence[Extent]) -> list[tuple[Group, Extent]]:
     """Each group with the first of its fat binaries, the most common group first."""
     for section in sections:
         source.require(section, "a fat binary section")
@@ -45,7 +45,7 @@ def _group(images: frozenset[_Image], count: int) -> Group:
     return Group(tuple(t for t in targets if not t.isa), tuple(t for t in targets if t.isa), count)
 
 
-def _fat_binaries(source: Source, section: Extent) -> Iterator[tuple[Extent, frozenset[_Image]]]:
+def _fat_binaries(source: BinaryFile, section: Extent) -> Iterator[tuple[Extent, frozenset[_Image]]]:
     offset = section.offset
     while (offset := _past_padding(source, offset, section.end)) < section.end:
         magic, header_size, size = source.unpack(_CONTAINER, offset, "a fat binary header")
@@ -58,7 +58,7 @@ def _fat_binaries(source: Source, section: Extent) -> Iterator[tuple[Extent, fro
         offset = extent.end
 
 
-def _past_padding(source: Source, offset: int, end: int) -> int:
+def _past_padding(source: BinaryFile, offset: int, end: int) -> int:
     step = 64
     while offset < end:
         chunk = source.read(offset, min(step, end - offset), "a fat binary section")
@@ -70,7 +70,7 @@ def _past_padding(source: Source, offset: int, end: int) -> int:
     return offset
 
 
-def _images(source: Source, offset: int, end: int) -> frozenset[_Image]:
+def _images(source: BinaryFile, offset: int, end: int) -> frozenset[_Image]:
     images: set[_Image] = set()
     while offset < end:
         kind, header_size, size, isa_minor, isa_major, sm, flags = source.unpack(_ENTRY, offset, "a fat binary entry")

@@ -9,7 +9,7 @@ from typing import IO
 
 from envsolve.binaries import elf, fatbin, linkage, pe, sonames
 from envsolve.binaries.linkage import Linkage
-from envsolve.binaries.source import Extent, Source
+from envsolve.binaries.source import BinaryFile, Extent
 from envsolve.model.kernels import Group
 
 MAGICS = (elf.MAGIC, pe.MAGIC, fatbin.MAGIC)
@@ -43,7 +43,7 @@ class Library:
 
 def read_library(file: IO[bytes], path: str, place: str = "", with_linkage: bool = False) -> Library:
     """Read an ELF file, a Windows library or a bare fat binary. Errors name `place`, or else `path`."""
-    source = Source(file, place or path)
+    source = BinaryFile(file, place or path)
     head = source.read(0, min(source.size, len(elf.MAGIC)), "the header")
     needed, glibc, linked = [], "", Linkage()
     if head == elf.MAGIC:
@@ -72,7 +72,7 @@ def read_library(file: IO[bytes], path: str, place: str = "", with_linkage: bool
     )
 
 
-def _release(source: Source) -> str:
+def _release(source: BinaryFile) -> str:
     """What `--version` would print, found without running it."""
     matches = (_RELEASE.search(window) for window in source.windows(overlap=64))
     return next((match[1].decode() for match in matches if match), "")

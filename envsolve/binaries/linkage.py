@@ -9,7 +9,7 @@ from functools import cache
 
 from envsolve.binaries import sonames
 from envsolve.binaries.elf import Elf
-from envsolve.binaries.source import Extent, Source
+from envsolve.binaries.source import BinaryFile, Extent
 from envsolve.matrix.tables import table
 
 _LONGEST_TEXT = 128
@@ -36,7 +36,7 @@ class Linkage:
     """Whether Python can import it."""
 
 
-def of_elf(source: Source, image: Elf) -> Linkage:
+def of_elf(source: BinaryFile, image: Elf) -> Linkage:
     imports, exports = image.symbols(_abi_symbols())
     module = any(name.startswith("PyInit_") for name in exports)
     rules = [row for row in table("abis") if row["holds"]] if module else []
@@ -57,7 +57,7 @@ def of_elf(source: Source, image: Elf) -> Linkage:
     )
 
 
-def of_pe(source: Source, constants: Iterable[Extent]) -> Linkage:
+def of_pe(source: BinaryFile, constants: Iterable[Extent]) -> Linkage:
     names = (
         _WINDOWS_NAME.search(window, max(0, end.start() - _LONGEST_TEXT), end.end())
         for window in _windows(source, constants)
@@ -66,7 +66,7 @@ def of_pe(source: Source, constants: Iterable[Extent]) -> Linkage:
     return Linkage(opens=tuple(sorted({name[0].decode() for name in names if name})))
 
 
-def _windows(source: Source, extents: Iterable[Extent]) -> Iterable[bytes]:
+def _windows(source: BinaryFile, extents: Iterable[Extent]) -> Iterable[bytes]:
     return (window for extent in extents for window in source.windows(_LONGEST_TEXT, extent))
 
 

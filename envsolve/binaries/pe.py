@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from struct import Struct
 
-from envsolve.binaries.source import Extent, Source
+from envsolve.binaries.source import BinaryFile, Extent
 
 MAGIC = b"MZ"
 _STUB = Struct("<60xI")
@@ -15,7 +15,7 @@ _SECTION = Struct("<8sI4xII16x")
 _PLATFORMS = {0x8664: "win-64", 0xAA64: "win-arm64"}
 
 
-def read_pe(source: Source) -> tuple[str, list[Extent], list[Extent]]:
+def read_pe(source: BinaryFile) -> tuple[str, list[Extent], list[Extent]]:
     """The platform, the fat binary sections (whose names PE cuts to eight characters), and the constant data."""
     (offset,) = source.unpack(_STUB, 0, "the DOS header")
     signature, machine, count, optional = source.unpack(_HEADER, offset, "the PE header")

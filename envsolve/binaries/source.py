@@ -26,7 +26,7 @@ class Extent:
         return self.offset + self.size
 
 
-class Source:
+class BinaryFile:
     """A seekable file, and the name that errors give it."""
 
     def __init__(self, file: IO[bytes], name: str) -> None:

@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from envsolve.binaries.archives import zip_libraries
-from envsolve.binaries.containers import Search
+from envsolve.binaries.containers import LibrarySearch
 from envsolve.binaries.library import Library
-from envsolve.harvest.releases import Release
+from envsolve.harvest.releases import ListedRelease
 from envsolve.indexes import pip_settings
 from envsolve.indexes.errors import CannotAsk
 from envsolve.matrix import places
@@ -40,10 +40,10 @@ def fetch(name: str, version: str, machine: Machine, index_url: str, reading: Sc
         raise InputError(f"{index} is not an http or https address")
     client = web.Web(pip.network)
 
-    def libraries(release: Release) -> tuple[Library, ...]:
+    def libraries(release: ListedRelease) -> tuple[Library, ...]:
         reading.errors.clear()
         with client.zip(release.url) as wheel:
-            return reading.take(zip_libraries(wheel, release.filename, Search(on_error=reading.errors.append)))
+            return reading.take(zip_libraries(wheel, release.filename, LibrarySearch(on_error=reading.errors.append)))
 
     try:
         release = _choose(web.retrying(name, lambda: indexes.releases(client, index, name)), name, version, machine)
@@ -60,7 +60,7 @@ def _variant_index(version: str) -> str:
     return address if places.index(address).variant else ""
 
 
-def _choose(listed: list[Release], name: str, version: str, machine: Machine) -> Release:
+def _choose(listed: list[ListedRelease], name: str, version: str, machine: Machine) -> ListedRelease:
     if not listed:
         raise InputError(f"the index has no project named {name}")
     same = [release for release in listed if pip_allows(f"=={version}", release.build.full_version)]

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from envsolve.binaries import facts, loaders, sonames
-from envsolve.binaries.containers import Search, library_at
+from envsolve.binaries.containers import LibrarySearch, library_at
 from envsolve.binaries.library import Library
 from envsolve.environments import causes, loading
 from envsolve.environments.job import Job
@@ -143,7 +143,7 @@ class _Subject:
         return folders + (wheels if self._contents.loader.finds_wheels else [])
 
     def _samples(self, main: Library) -> Iterator[bytes]:
-        library, kernels = library_at(self._root, main.path, Search()), self._parts.kernels
+        library, kernels = library_at(self._root, main.path, LibrarySearch()), self._parts.kernels
         places = (
             {replace(g, count=1): at for g, at in zip(library.groups, library.samples, strict=True)} if library else {}
         )

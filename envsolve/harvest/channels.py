@@ -18,13 +18,13 @@ import requests
 
 from envsolve.binaries.archives import zstandard
 from envsolve.harvest.recipes import Recipe, is_tie
-from envsolve.harvest.releases import Release, cuda_variant, dotted
+from envsolve.harvest.releases import ListedRelease, cuda_variant, dotted
 from envsolve.indexes.web import Web, status_of
 from envsolve.model.build import Build
 from envsolve.model.errors import InputError
 from envsolve.model.versions import major, minor, numbers
 
-Record = dict[str, Any]
+RepodataRecord = dict[str, Any]
 _CHUNK = 2**20
 _MAX_RECORD = 2**17
 _REQUIRED = {"name": str, "version": str, "build": str}
@@ -38,7 +38,7 @@ def origin_of(channel: str) -> str:
     return "conda:defaults" if path.endswith("pkgs/main") else f"conda:{path.rpartition('/')[2]}"
 
 
-def records(web: Web, channel: str, platform: str, names: Collection[str]) -> list[Record] | None:
+def records(web: Web, channel: str, platform: str, names: Collection[str]) -> list[RepodataRecord] | None:
     """The named packages' records, each with its `fn`. None when the channel lacks the platform."""
     for file in ("repodata.json.zst", "repodata.json"):
         try:
@@ -56,7 +56,7 @@ def records(web: Web, channel: str, platform: str, names: Collection[str]) -> li
     return None
 
 
-def _sift(stream: IO[bytes], names: Collection[str]) -> Iterator[Record]:
+def _sift(stream: IO[bytes], names: Collection[str]) -> Iterator[RepodataRecord]:
     """Parsing all of conda-forge's repodata takes gigabytes, so parse only where a wanted file name stands."""
     start = re.compile(rf'"((?:{"|".join(map(re.escape, names))})-[^"/-]+-[^"/-]+\.(?:conda|tar\.bz2))"\s*:\s*(?={{)')
     utf8 = codecs.getincrementaldecoder("utf-8")("replace")
@@ -75,7 +75,7 @@ def _sift(stream: IO[bytes], names: Collection[str]) -> Iterator[Record]:
         text = text[settled:]
 
 
-def _record(text: str, key: re.Match[str]) -> Record | None:
+def _record(text: str, key: re.Match[str]) -> RepodataRecord | None:
     with suppress(ValueError):
         record, _ = json.JSONDecoder().raw_decode(text, key.end())
         # A channel's signatures are filed under the same names.
@@ -88,9 +88,9 @@ def _record(text: str, key: re.Match[str]) -> Record | None:
     raise InputError(f"its repodata has a broken record for {key[1]}")
 
 
-def releases(channel: str, platform: str, found: list[Record], recipe: Recipe) -> list[Release]:
+def releases(channel: str, platform: str, found: list[RepodataRecord], recipe: Recipe) -> list[ListedRelease]:
     """One for each version and kind of build, speaking for its Pythons and rebuilds."""
-    kinds: dict[tuple[str, ...], list[tuple[Record, Build]]] = defaultdict(list)
+    kinds: dict[tuple[str, ...], list[tuple[RepodataRecord, Build]]] = defaultdict(list)
     for record in found:
         if record["name"] == recipe.name:
             build = _build(record, origin_of(channel), platform, recipe)
@@ -98,17 +98,17 @@ def releases(channel: str, platform: str, found: list[Record], recipe: Recipe) -
     return [_release(channel, members) for members in kinds.values()]
 
 
-def _release(channel: str, members: list[tuple[Record, Build]]) -> Release:
+def _release(channel: str, members: list[tuple[RepodataRecord, Build]]) -> ListedRelease:
     record, build = max(members, key=lambda member: (member[0].get("build_number", 0), member[0]["fn"]))
     merged = replace(
         build,
         pythons=tuple(sorted({python for _, each in members for python in each.pythons}, key=numbers)),
         uploaded=min(each.uploaded for _, each in members),
     )
-    return Release(merged, record["fn"], f"{channel.rstrip('/')}/{build.platform}/{record['fn']}")
+    return ListedRelease(merged, record["fn"], f"{channel.rstrip('/')}/{build.platform}/{record['fn']}")
 
 
-def _build(record: Record, origin: str, platform: str, recipe: Recipe) -> Build:
+def _build(record: RepodataRecord, origin: str, platform: str, recipe: Recipe) -> Build:
     depends, string = record.get("depends", []), record["build"]
     named = _NAMED_CUDA.search(string)
     limits = depends + record.get("constrains", [])
@@ -142,8 +142,8 @@ def _build(record: Record, origin: str, platform: str, recipe: Recipe) -> Build:
     )
 
 
-def _cudnn(record: Record, recipe: Recipe) -> str:
-    return ".".join(map(str, numbers(record["version"])[:3])) if recipe.is_a == "cudnn" else ""
+def _cudnn(record: RepodataRecord, recipe: Recipe) -> str:
+    return ".".join(map(str, numbers(record["version"])[:3])) if recipe.is_a == "dnn" else ""
 
 
 def _floor(depends: list[str], names: str, parts: int) -> str:
@@ -153,7 +153,7 @@ def _floor(depends: list[str], names: str, parts: int) -> str:
     return ".".join(map(str, bound))
 
 
-def _glob(record: Record) -> str:
+def _glob(record: RepodataRecord) -> str:
     """`cuda112py39h3ad47f5_1` is `cuda112py{XY}h*_*`."""
     string = re.sub(rf"_{record.get('build_number', 0)}(?=(_cuda|_cpu)?$)", "_*", record["build"])
     string = re.sub(r"h[0-9a-f]{7}", "h*", string)

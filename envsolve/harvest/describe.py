@@ -8,11 +8,12 @@ from dataclasses import replace
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from envsolve.harvest.notes import Notes
+from envsolve.harvest.notes import WheelNotes
 from envsolve.harvest.recipes import Recipe, is_idle_extra, is_tie, matches
-from envsolve.harvest.releases import Release, cuda_variant, dotted, named_cuda
+from envsolve.harvest.releases import ListedRelease, cuda_variant, dotted, named_cuda
 from envsolve.model.build import Build
 from envsolve.model.kernels import Group, Target
+from envsolve.model.stack import CUDNN
 from envsolve.model.versions import canonical, major, minor, numbers, pip_allows
 
 _RUNTIME_WHEELS = re.compile(r"(nvidia-cublas|nvidia-cuda-runtime|cuda-toolkit)\b(?!.*\bextra ==)")
@@ -20,7 +21,7 @@ _CUDA_PIN = re.compile(r"(?:nvidia-cuda-runtime(?:-cu\d+)?|cuda-toolkit(?:\[[^]]
 _CUDNN_PIN = re.compile(r"nvidia-cudnn-cu\d+==(\d+(?:\.\d+){0,2})")
 
 
-def describe(release: Release, notes: Notes, recipe: Recipe) -> Build:
+def describe(release: ListedRelease, notes: WheelNotes, recipe: Recipe) -> Build:
     requires = tuple(dict.fromkeys(ties(notes["requires"], recipe.extras)))
     build = replace(release.build, requires=requires, source=f"metadata of {release.filename}")
     facts = _facts(build, notes, recipe)
@@ -63,7 +64,7 @@ def ties(lines: Iterable[str], extras: list[str]) -> Iterator[str]:
             yield str(requirement)
 
 
-def _facts(build: Build, notes: Notes, recipe: Recipe) -> dict[str, str]:
+def _facts(build: Build, notes: WheelNotes, recipe: Recipe) -> dict[str, str]:
     facts: dict[str, str] = {}
     for stated in recipe.stated if build.origin == "pypi" else ():
         applies = all(stated.get(key, getattr(build, key)) == getattr(build, key) for key in ("name", "platform"))
@@ -98,10 +99,10 @@ def _cuda(build: Build, facts: dict[str, str], recipe: Recipe) -> str:
 
 
 def _cudnn(build: Build, facts: dict[str, str], recipe: Recipe) -> str:
-    if recipe.is_a == "cudnn":
+    if recipe.is_a == "dnn":
         return ".".join(map(str, numbers(build.version)[:3]))
     pins = [match[1] for match in map(_CUDNN_PIN.match, build.requires) if match and recipe.libraries]
-    return max([*pins[:1], facts.get("cudnn", "")], key=lambda version: len(numbers(version)))
+    return max([*pins[:1], facts.get(CUDNN, "")], key=lambda version: len(numbers(version)))
 
 
 def _recorded_kernels(facts: dict[str, str]) -> Group | None:

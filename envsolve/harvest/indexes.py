@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import pypi_simple
 from packaging.version import InvalidVersion, Version
 
-from envsolve.harvest.releases import Release
+from envsolve.harvest.releases import ListedRelease
 from envsolve.indexes.addresses import with_login
 from envsolve.indexes.listing import describe
 from envsolve.indexes.web import FetchError, Web
@@ -31,7 +31,7 @@ class _File:
     glibc: str = ""
 
 
-def releases(web: Web, index: str, name: str, origin: str = "pypi") -> list[Release]:
+def releases(web: Web, index: str, name: str, origin: str = "pypi") -> list[ListedRelease]:
     """One for each version, platform and variant. An index that lacks the name has none."""
     try:
         page = pypi_simple.PyPISimple(index, session=web.session).get_project_page(name, timeout=web.timeout)
@@ -85,7 +85,7 @@ def _platforms(link: pypi_simple.DistributionPackage) -> dict[str, _File]:
     return {platform: _File(link, pythons, lowest, min(glibcs, key=numbers)) for platform, glibcs in floors.items()}
 
 
-def _release(build: Build, files: list[_File], index: str) -> Release:
+def _release(build: Build, files: list[_File], index: str) -> ListedRelease:
     live = [file for file in files if not file.link.is_yanked] or files
     # The oldest Python's file, so that the choice stays as later Pythons are added.
     chosen = min(live, key=lambda file: (numbers("".join(file.pythons[:1])), file.link.filename)).link
@@ -109,7 +109,7 @@ def _release(build: Build, files: list[_File], index: str) -> Release:
         yanked=chosen.is_yanked,
     )
     url, sha256 = with_login(chosen.url, index), chosen.digests.get("sha256", "")
-    return Release(listed, chosen.filename, url, bool(chosen.has_metadata), sha256, chosen.size or 0)
+    return ListedRelease(listed, chosen.filename, url, bool(chosen.has_metadata), sha256, chosen.size or 0)
 
 
 def _at_least(specifiers: str, python: str) -> str:

@@ -10,10 +10,11 @@ from dataclasses import replace
 from envsolve.binaries.deciding import deciding_group, same_targets
 from envsolve.binaries.library import Library
 from envsolve.harvest.recipes import Recipe
-from envsolve.harvest.releases import Release, cuda_variant, named_cuda
+from envsolve.harvest.releases import ListedRelease, cuda_variant, named_cuda
 from envsolve.matrix.cuda import toolkits
 from envsolve.model.build import Build
 from envsolve.model.kernels import Group
+from envsolve.model.stack import CUDNN
 from envsolve.model.versions import is_prerelease, major, minor, numbers, order, pip_allows
 
 # Wheels tagged `any` have been known to hold Linux libraries.
@@ -21,9 +22,9 @@ _SCANNED = ("linux-64", "linux-aarch64", "any")
 _CUDA_TIE = re.compile(r"(torch|nvidia-cu(blas|da-|dnn-cu)|cuda-toolkit)(?!vision|audio|codec)")
 
 
-def series(releases: Iterable[Release], recipe: Recipe) -> list[list[Release]]:
+def series(releases: Iterable[ListedRelease], recipe: Recipe) -> list[list[ListedRelease]]:
     """The sets of builds that one scan can speak for: one minor release, with the same CUDA requirements."""
-    found: dict[object, list[Release]] = defaultdict(list)
+    found: dict[object, list[ListedRelease]] = defaultdict(list)
     for release in releases:
         build = release.build
         if recipe.libraries and build.platform in _SCANNED and not is_shell(build, recipe):
@@ -33,7 +34,7 @@ def series(releases: Iterable[Release], recipe: Recipe) -> list[list[Release]]:
     return list(found.values())
 
 
-def representative(members: Sequence[Release], scanned: Container[str]) -> Release | None:
+def representative(members: Sequence[ListedRelease], scanned: Container[str]) -> ListedRelease | None:
     """The newest that has been scanned, or else the newest worth scanning."""
     done = [release for release in members if release.key in scanned]
     worthy = [each for each in members if not is_prerelease(each.build.version) and not each.build.cpu_only]
@@ -82,7 +83,7 @@ def measured(build: Build, libraries: Sequence[Library], recipe: Recipe, filenam
         build,
         variant=build.variant or (cuda_variant(cuda) if recipe.variants else ""),
         cuda=cuda,
-        cudnn=build.cudnn or _soname_version(links, "cudnn"),
+        cudnn=build.cudnn or _soname_version(links, CUDNN),
         glibc=max([build.glibc, *(library.glibc for library in libraries)], key=numbers),
         kernels=kernels,
         links=links,

@@ -12,13 +12,13 @@ from typing import IO, TypedDict
 
 from envsolve.binaries.containers import is_compiled
 from envsolve.harvest.recipes import Recipe
-from envsolve.harvest.releases import Release
+from envsolve.harvest.releases import ListedRelease
 from envsolve.indexes.web import Web
 
 _MAX_TEXT = 2**20
 
 
-class Notes(TypedDict):
+class WheelNotes(TypedDict):
     requires: list[str]
     texts: dict[str, str]
     """The members that the recipe probes, by their pattern."""
@@ -26,17 +26,17 @@ class Notes(TypedDict):
     """The file names of its libraries."""
 
 
-def read_notes(web: Web, release: Release, recipe: Recipe) -> Notes:
+def read_notes(web: Web, release: ListedRelease, recipe: Recipe) -> WheelNotes:
     if release.build.platform == "source":
-        return Notes(requires=_source_requires(_source_texts(web, release)), texts={}, binaries=[])
+        return WheelNotes(requires=_source_requires(_source_texts(web, release)), texts={}, binaries=[])
     if release.has_metadata and not (recipe.probes or recipe.libraries or recipe.surveyed):
         with web.stream(release.url + ".metadata") as stream:
-            return Notes(requires=_requires_dist(_text(stream)), texts={}, binaries=[])
+            return WheelNotes(requires=_requires_dist(_text(stream)), texts={}, binaries=[])
     with web.zip(release.url) as wheel:
         paths = wheel.namelist()
         metadata = [path for path in paths if re.fullmatch(r"[^/]+\.dist-info/METADATA", path)]
         probed = {glob: path for glob in recipe.probes for path in paths if fnmatchcase(path, glob)}
-        return Notes(
+        return WheelNotes(
             requires=_requires_dist(_text(wheel.open(metadata[0]))) if metadata else [],
             texts={glob: _text(wheel.open(path)) for glob, path in probed.items()},
             binaries=sorted(set(filter(is_compiled, map(posixpath.basename, paths)))),
@@ -52,7 +52,7 @@ def _requires_dist(metadata: str) -> list[str]:
     return [str(line) for line in HeaderParser().parsestr(metadata).get_all("Requires-Dist", [])]
 
 
-def _source_texts(web: Web, release: Release) -> Iterator[tuple[str, str]]:
+def _source_texts(web: Web, release: ListedRelease) -> Iterator[tuple[str, str]]:
     """The top PKG-INFO and setuptools' requires.txt, as they come by."""
     wanted = re.compile(r"[^/]+/(PKG-INFO|(src/)?[^/]+\.egg-info/requires\.txt)").fullmatch
     if release.filename.endswith(".zip"):

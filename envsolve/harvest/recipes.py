@@ -38,7 +38,7 @@ class Recipe:
     """Whether the project has builds for the GPU, so that one without a trace of CUDA is a CPU build."""
     variants: bool = False
     """Whether its releases come in CUDA variants such as `cu118`."""
-    is_a: Literal["", "library", "cudnn", "compiler"] = ""
+    is_a: Literal["", "library", "dnn", "compiler"] = ""
     """Set for parts of CUDA, whose own version says what they are."""
     runtime: Runtime = ""
     """Who supplies CUDA, unless its requirements name wheels that do."""

@@ -9,7 +9,7 @@ from envsolve.model.build import Build
 
 
 @dataclass(frozen=True, slots=True)
-class Release:
+class ListedRelease:
     """A build as listed, and the one file that stands for all its Pythons."""
 
     build: Build

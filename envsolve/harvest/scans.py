@@ -8,10 +8,10 @@ from dataclasses import replace
 from typing import Any
 
 from envsolve.binaries.archives import tar_libraries, zip_libraries
-from envsolve.binaries.containers import Search, is_compiled
+from envsolve.binaries.containers import LibrarySearch, is_compiled
 from envsolve.binaries.library import Library
 from envsolve.harvest.recipes import Recipe, matches
-from envsolve.harvest.releases import Release
+from envsolve.harvest.releases import ListedRelease
 from envsolve.indexes.web import Web
 from envsolve.model.kernels import Group
 
@@ -20,12 +20,12 @@ def scan_remote(web: Web, url: str, filename: str, wanted: Callable[[str], bool]
     """Of a wheel, only the wanted members travel; a conda package is one stream."""
     if filename.endswith(".tar.bz2"):
         with web.stream(url) as stream:
-            return [library for library, _ in tar_libraries(bz2.BZ2File(stream), filename, Search(wanted))]
+            return [library for library, _ in tar_libraries(bz2.BZ2File(stream), filename, LibrarySearch(wanted))]
     with web.zip(url) as archive:
-        return [library for library, _ in zip_libraries(archive, filename, Search(wanted))]
+        return [library for library, _ in zip_libraries(archive, filename, LibrarySearch(wanted))]
 
 
-def scan_release(web: Web, release: Release, recipe: Recipe) -> dict[str, Any]:
+def scan_release(web: Web, release: ListedRelease, recipe: Recipe) -> dict[str, Any]:
     """The entry for the recipe's libraries, without the links that the package satisfies itself."""
     bundled: set[str] = set()
 

@@ -11,7 +11,7 @@ from envsolve.binaries.contents import Contents, is_gpu_code
 from envsolve.harvest import wheels
 from envsolve.harvest.progress import Progress
 from envsolve.harvest.recipes import Recipe
-from envsolve.harvest.releases import Release, named_cuda
+from envsolve.harvest.releases import ListedRelease, named_cuda
 from envsolve.indexes.web import FetchError, Web
 from envsolve.model.build import Build
 from envsolve.model.versions import minor, order
@@ -28,7 +28,7 @@ class Survey:
     budget: int | None
     """The bytes that may still be downloaded. Wheels left over stay `unscanned`, for a later run."""
 
-    def builds(self, releases: list[Release]) -> list[Build]:
+    def builds(self, releases: list[ListedRelease]) -> list[Build]:
         rows = {release.key: release.build for release in releases}
         for platform in (*self.recipe.surveyed, "any"):
             line = [each for each in releases if each.build.platform == platform and _has_code(each.build)]
@@ -36,7 +36,7 @@ class Survey:
             rows.update(zip((release.key for release in line), self._line(line), strict=True))
         return list(rows.values())
 
-    def _line(self, line: list[Release]) -> list[Build]:
+    def _line(self, line: list[ListedRelease]) -> list[Build]:
         """One platform's wheels, oldest first."""
         rows = [self._known(release) for release in line]
         last_patches = {minor(each.build.version): place for place, each in enumerate(line) if not each.build.yanked}
@@ -57,7 +57,7 @@ class Survey:
             spans = [span for points in differing for span in pairwise(points)]
         return [row or release.build for row, release in zip(rows, line, strict=True)]
 
-    def _scan(self, line: list[Release], rows: list[Build | None], places: list[int]) -> None:
+    def _scan(self, line: list[ListedRelease], rows: list[Build | None], places: list[int]) -> None:
         """Fill in the rows at these places, the newest first, as far as the budget goes."""
         wanted = [place for place in reversed(places) if not rows[place] and self._afford(line[place])]
         # This pool's threads are daemons, so an interrupt does not wait for a download to end.
@@ -67,26 +67,26 @@ class Survey:
                 rows[place] = row
                 self.progress.bar(f"{self.recipe.name}: wheels", done, len(wanted))
 
-    def _afford(self, release: Release) -> bool:
+    def _afford(self, release: ListedRelease) -> bool:
         if self.budget is None:
             return True
         left, self.budget = self.budget, self.budget - release.size
         return left > 0
 
-    def _known(self, release: Release) -> Build | None:
+    def _known(self, release: ListedRelease) -> Build | None:
         if release.build.basis == "measured":
             return release.build
         found = wheels.cached(release.sha256)
         return self._measured(release, found) if found else None
 
-    def _download(self, release: Release) -> Build | None:
+    def _download(self, release: ListedRelease) -> Build | None:
         try:
             return self._measured(release, wheels.download(self.web, release.url, release.filename, release.sha256))
         except FetchError as error:
             self.progress.fail(str(error))
             return None
 
-    def _measured(self, release: Release, found: Contents) -> Build | None:
+    def _measured(self, release: ListedRelease, found: Contents) -> Build | None:
         if found.unreadable and not facts.holds_gpu_code(found):
             self.progress.warn(found.unreadable[0])
             return None

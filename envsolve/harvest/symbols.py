@@ -7,15 +7,15 @@ from functools import partial
 
 from envsolve.binaries import exports
 from envsolve.binaries.archives import zip_libraries
-from envsolve.binaries.containers import Search
+from envsolve.binaries.containers import LibrarySearch
 from envsolve.harvest.progress import Progress
-from envsolve.harvest.releases import Release
+from envsolve.harvest.releases import ListedRelease
 from envsolve.harvest.store import write_atomically
 from envsolve.indexes.web import FetchError, Web, retrying
 from envsolve.model.versions import is_prerelease
 
 
-def update(web: Web, releases: list[Release], folder: str, progress: Progress) -> None:
+def update(web: Web, releases: list[ListedRelease], folder: str, progress: Progress) -> None:
     """For a distribution that `abis.csv` names, in a data folder that has its table."""
     name = releases[0].build.name
     if not os.path.exists(exports.path(name, folder)):
@@ -34,8 +34,8 @@ def update(web: Web, releases: list[Release], folder: str, progress: Progress) -
                 write_atomically(exports.path(name, folder), exports.dumps(known))
 
 
-def _exported(web: Web, release: Release) -> set[int]:
-    search = Search(partial(exports.is_exporter, release.build.name), linkage=True)
+def _exported(web: Web, release: ListedRelease) -> set[int]:
+    search = LibrarySearch(partial(exports.is_exporter, release.build.name), linkage=True)
     with web.zip(release.url) as wheel:
         libraries = zip_libraries(wheel, release.filename, search)
         return {exports.hashed(symbol) for library, _ in libraries for symbol in library.linkage.exports}

@@ -14,7 +14,7 @@ from envsolve.harvest.describe import describe
 from envsolve.harvest.notes import read_notes
 from envsolve.harvest.progress import Progress
 from envsolve.harvest.recipes import Recipe, recipes
-from envsolve.harvest.releases import Release
+from envsolve.harvest.releases import ListedRelease
 from envsolve.harvest.scans import from_entry, scan_release
 from envsolve.harvest.shelf import Shelf
 from envsolve.harvest.store import Journal
@@ -51,7 +51,7 @@ class Harvester:
     def __init__(self, plan: Plan, progress: Progress) -> None:
         self._plan, self._progress = plan, progress
         self._index_web, self._channel_web = Web(plan.index_network), Web(plan.channel_network)
-        self._repodata: dict[tuple[str, str], list[channels.Record]] | None = None
+        self._repodata: dict[tuple[str, str], list[channels.RepodataRecord]] | None = None
 
     def update(self, recipe: Recipe) -> bool:
         """Whether any source lists it. Faults are reported, and leave the rows that they touch as they were."""
@@ -82,7 +82,7 @@ class Harvester:
         self._progress.say(f"{label}: {len(builds)} builds, {added} new, {changed} changed")
         return True
 
-    def _list(self, recipe: Recipe) -> Iterator[Release]:
+    def _list(self, recipe: Recipe) -> Iterator[ListedRelease]:
         if recipe.conda:
             for (channel, platform), records in self._channel_records().items():
                 yield from channels.releases(channel, platform, records, recipe)
@@ -93,7 +93,7 @@ class Harvester:
             listing = partial(indexes.releases, self._index_web, index, recipe.name, origin)
             yield from retrying(f"{recipe.name} on {index}", listing)
 
-    def _channel_records(self) -> dict[tuple[str, str], list[channels.Record]]:
+    def _channel_records(self) -> dict[tuple[str, str], list[channels.RepodataRecord]]:
         if self._repodata is None:
             self._repodata = {}
             for channel in self._plan.channels:
@@ -103,7 +103,7 @@ class Harvester:
                     self._progress.fail(str(error))
         return self._repodata
 
-    def _read_channel(self, channel: str) -> dict[tuple[str, str], list[channels.Record]]:
+    def _read_channel(self, channel: str) -> dict[tuple[str, str], list[channels.RepodataRecord]]:
         names = [recipe.name for recipe in recipes() if recipe.conda]
         found = {}
         for done, platform in enumerate(PLATFORMS):
@@ -115,7 +115,7 @@ class Harvester:
             raise FetchError(redact(f"{channel}: not a conda channel, as it has no repodata"))
         return found
 
-    def _describe(self, listed: list[Release], recipe: Recipe, shelf: Shelf) -> list[Release]:
+    def _describe(self, listed: list[ListedRelease], recipe: Recipe, shelf: Shelf) -> list[ListedRelease]:
         """Each release with its row so far. One whose notes cannot be had is left out."""
         if recipe.listing_only:
             return [replace(each, build=replace(each.build, source="index listing")) for each in listed]
@@ -140,11 +140,11 @@ class Harvester:
                 described.append(replace(release, build=describe(read, notes, recipe)))
         return described
 
-    def _survey(self, releases: list[Release], recipe: Recipe) -> list[Build]:
+    def _survey(self, releases: list[ListedRelease], recipe: Recipe) -> list[Build]:
         budget = self._plan.budget if self._plan.scan else 0
         return survey.Survey(self._index_web, recipe, self._progress, budget).builds(releases)
 
-    def _measure(self, releases: list[Release], recipe: Recipe, shelf: Shelf) -> tuple[list[Build], list[str]]:
+    def _measure(self, releases: list[ListedRelease], recipe: Recipe, shelf: Shelf) -> tuple[list[Build], list[str]]:
         """The rows with what scans add to them, and the keys of those scans."""
         scans = shelf.scans.entries
         picks = [(measure.representative(members, scans), members) for members in measure.series(releases, recipe)]
@@ -161,7 +161,9 @@ class Harvester:
         whole = [measure.from_part(each, parts) if measure.is_shell(each, recipe) else each for each in builds.values()]
         return whole, [key for key in builds if key in scans]
 
-    def _with_scan(self, release: Release, scanned: Release, recipe: Recipe, scans: dict[str, Any]) -> Build:
+    def _with_scan(
+        self, release: ListedRelease, scanned: ListedRelease, recipe: Recipe, scans: dict[str, Any]
+    ) -> Build:
         libraries, recorded = from_entry(scans[scanned.key]), release.build.kernels
         if release is not scanned:
             own = _is_measured(release.build)
@@ -173,8 +175,8 @@ class Harvester:
 
     def _fetch(
         self,
-        read: Callable[[Web, Release, Recipe], object],
-        releases: list[Release],
+        read: Callable[[Web, ListedRelease, Recipe], object],
+        releases: list[ListedRelease],
         recipe: Recipe,
         journal: Journal,
         threads: int,
@@ -184,7 +186,7 @@ class Harvester:
         label = f"{recipe.name}: {'binaries' if read is scan_release else 'metadata'}"
         web = self._channel_web if recipe.conda else self._index_web
 
-        def attempt(release: Release) -> tuple[str, object]:
+        def attempt(release: ListedRelease) -> tuple[str, object]:
             try:
                 return release.key, retrying(release.filename, partial(read, web, release, recipe))
             except FetchError as error:
@@ -203,7 +205,7 @@ class Harvester:
                 self._progress.bar(label, done, len(missing))
 
 
-def _worth_keeping(listed: list[Release], recipe: Recipe) -> list[Release]:
+def _worth_keeping(listed: list[ListedRelease], recipe: Recipe) -> list[ListedRelease]:
     """Some projects publish every night. Pure Python's source distribution says no more than its wheel."""
     if not (recipe.dependent or recipe.surveyed):
         return listed

@@ -20,7 +20,7 @@ from envsolve.model.build import Build
 from envsolve.model.errors import InputError
 from envsolve.model.kernels import Group
 from envsolve.model.spec import Pin
-from envsolve.model.stack import PackageRole
+from envsolve.model.stack import CUDNN, PackageRole
 from envsolve.model.versions import minor, order
 
 
@@ -65,7 +65,7 @@ def build_of(record: InstalledRecord, known: PackageRole, layout: Layout, platfo
         local=local,
         build=pin.build,
         cuda=cuda,
-        cudnn=stated.get("cudnn", ""),
+        cudnn=stated.get(CUDNN, ""),
         requires=record.requires,
         basis="measured",
         source=pin.span.file if pin.span else record.root,

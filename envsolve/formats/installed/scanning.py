@@ -71,9 +71,9 @@ def compiled_files(record: InstalledRecord) -> list[str]:
 def gpu_contents(record: InstalledRecord) -> Contents | None:
     """None for a distribution without GPU code, which its libraries' headers suffice to tell."""
     from envsolve.binaries import contents
-    from envsolve.binaries.containers import Search, is_compiled, library_at
+    from envsolve.binaries.containers import LibrarySearch, is_compiled, library_at
 
-    search = Search(on_error=lambda error: None)
+    search = LibrarySearch(on_error=lambda error: None)
     paths = (path for path in compiled_files(record) if is_compiled(os.path.basename(path)))
     libraries = (library_at(record.root, path, search) for path in paths)
     # conda's solver supplies the libraries that its packages link, and many link CUDA for one optional part.

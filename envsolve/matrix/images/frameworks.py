@@ -7,10 +7,11 @@ from dataclasses import replace
 
 from envsolve.matrix.cuda import evidence
 from envsolve.matrix.images.nvidia import branches, cuda_release, cudnn_of
-from envsolve.matrix.images.reference import Reference, distro, extras, release, releases
+from envsolve.matrix.images.reference import Reference, distro, extras, framework, release, releases
 from envsolve.model.build import Build, Image
 from envsolve.model.findings import Evidence
 from envsolve.model.machine import System
+from envsolve.model.stack import CUDNN
 from envsolve.model.versions import numbers
 
 _PYTORCH_TAG = (
@@ -30,14 +31,14 @@ def pytorch_image(reference: Reference) -> Image | None:
     from_conda = row["origin"].startswith("conda:")
     variant = "cu" + cuda.replace(".", "")
     torch = Build(
-        "torch",
+        framework(reference)["package"],
         version,
         row["origin"],
         "linux-64",
         variant=variant,
         local="" if from_conda else variant,
         cuda=cuda,
-        cudnn=tag["cudnn"],
+        cudnn=tag[CUDNN],
         runtime="conda" if from_conda else "wheels",
         source=_PYTORCH_SOURCE,
     )
@@ -56,7 +57,7 @@ def pytorch_image(reference: Reference) -> Image | None:
         return image
     # A devel image is built on nvidia/cuda's, and from cuDNN 9 on, on one that has no cuDNN of its own.
     toolkit = cuda_release(cuda)
-    cudnn = cudnn_of(toolkit, tag["cudnn"]) if int(tag["cudnn"]) < 9 else ""
+    cudnn = cudnn_of(toolkit, tag[CUDNN]) if int(tag[CUDNN]) < 9 else ""
     system = replace(system, cuda=cuda, nvcc=cuda, cudnn=cudnn, gcc=base["gcc"], complete=bool(cudnn))
     return replace(image, system=system, requires_cuda=cuda, compat_branches=branches(toolkit))
 
@@ -76,9 +77,9 @@ def tensorflow_image(reference: Reference) -> Image | None:
     if not tag or not row:
         return None
     version, base = tag["version"], distro(row["distro"])
-    cuda, cudnn = (row["cuda"], row["cudnn"]) if tag["gpu"] else ("", "")
+    cuda, cudnn = (row["cuda"], row[CUDNN]) if tag["gpu"] else ("", "")
     tensorflow = Build(
-        "tensorflow",
+        framework(reference)["package"],
         version,
         row["origin"],
         "linux-64",

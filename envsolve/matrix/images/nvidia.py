@@ -6,12 +6,13 @@ import re
 from dataclasses import replace
 
 from envsolve.matrix.cuda import evidence
-from envsolve.matrix.images.reference import Reference, Row, distro, extras
+from envsolve.matrix.images.reference import Reference, Row, distro, extras, framework
 from envsolve.matrix.tables import table
 from envsolve.model.build import Build, Image
 from envsolve.model.findings import Evidence
 from envsolve.model.kernels import Group
 from envsolve.model.machine import System
+from envsolve.model.stack import CUDNN
 from envsolve.model.versions import major, minor, numbers
 
 _CUDA_TAG = (
@@ -19,6 +20,8 @@ _CUDA_TAG = (
 )
 # The TensorRT-LLM and Jetson variants of a month are built on other toolkits.
 _NGC_TAG = r"(?P<month>\d\d\.\d\d)(?:\.\d)?(?!.*(?:trtllm|igpu))(?P<rest>-.+)?"
+_MAIN_COLUMN = "main"
+"""The column of `ngc.csv` for the framework whose targets and companions the table gives."""
 _TAG_GRAMMAR = "https://nvidia.github.io/container-wiki/_sources/toolkit/container-images.rst.txt"
 
 
@@ -34,7 +37,7 @@ def branches(row: Row | None) -> tuple[int, ...] | None:
 
 def cudnn_of(row: Row | None, wanted_major: str) -> str:
     """The cuDNN that a release's images carry, as exactly as it is known."""
-    known = row["cudnn"].split() if row else []
+    known = row[CUDNN].split() if row else []
     return next((version for version in known if wanted_major in ("", str(major(version)))), wanted_major or "9")
 
 
@@ -53,7 +56,7 @@ def cuda_image(reference: Reference) -> Image | None:
     system = System(
         cuda="" if flavour == "base" else cuda,
         nvcc=cuda if flavour == "devel" else "",
-        cudnn=cudnn_of(exact, tag["cudnn"].removeprefix("cudnn")) if tag["cudnn"] else "",
+        cudnn=cudnn_of(exact, tag[CUDNN].removeprefix(CUDNN)) if tag[CUDNN] else "",
         gcc=base["gcc"] if flavour == "devel" else "",
         glibc=base["glibc"],
         library_path=(("cublas", cuda), ("nvjitlink", cuda)) if exposed else (),
@@ -88,8 +91,8 @@ def cuda_tags(reference: Reference) -> list[str]:
         return []
     tags = []
     for row in table("cuda_images"):
-        if system := _nearest(tag["os"] or "ubuntu", row["cudnn_distros" if tag["cudnn"] else "distros"].split()):
-            cudnn = f"-{row['cudnn_tag']}" if tag["cudnn"] else ""
+        if system := _nearest(tag["os"] or "ubuntu", row["cudnn_distros" if tag[CUDNN] else "distros"].split()):
+            cudnn = f"-{row['cudnn_tag']}" if tag[CUDNN] else ""
             tags.append(f"{row['cuda']}{cudnn}-{tag['flavour'] or 'devel'}-{system}")
     return tags
 
@@ -111,7 +114,7 @@ def ngc_image(reference: Reference) -> Image | None:
     python = row["python"] if reference.repository == "nvidia/pytorch" else base["python"]
     return Image(
         reference.text,
-        System(cuda=cuda, nvcc=cuda, cudnn=row["cudnn"], gcc=base["gcc"], glibc=base["glibc"]),
+        System(cuda=cuda, nvcc=cuda, cudnn=row[CUDNN], gcc=base["gcc"], glibc=base["glibc"]),
         evidence(f"the NGC images of {row['month']} are built on CUDA {cuda}", row),
         python="2.7" if reference.tag.endswith("-py2") else python,
         distro_python=base["python"],
@@ -123,43 +126,39 @@ def ngc_image(reference: Reference) -> Image | None:
     )
 
 
-def _framework_column(reference: Reference) -> str:
-    if reference.repository == "nvidia/tensorflow":
-        return "tf2" if "-tf2" in reference.tag else "tf1"
-    return "torch" if reference.repository == "nvidia/pytorch" else ""
-
-
 def _ngc_packages(reference: Reference, row: Row) -> tuple[Build, ...]:
-    column = _framework_column(reference)
+    column = framework(reference)["ngc_column"]
     if not row.get(column):
         return ()
     version, _, local = row[column].partition("+")
     build = Build(
-        "tensorflow",
+        framework(reference)["package"],
         version,
         "image",
         "linux-64",
         local=local,
         cuda=row["cuda"],
-        cudnn=row["cudnn"],
+        cudnn=row[CUDNN],
         runtime="system",
         basis=evidence("", row).basis,
         source=row["source"],
     )
-    if column != "torch":
+    if column != _MAIN_COLUMN:
         return (build,)
     kernels = Group.parse(row["sass"], row["ptx"]) if row["sass"] else None
-    return replace(build, name="torch", kernels=kernels), *extras(row["beside_torch"], row["source"])
+    return replace(build, kernels=kernels), *extras(row["beside_main"], row["source"])
 
 
 def ngc_tags(reference: Reference) -> list[str]:
     """Only families that came out every month, and only their plain flavour."""
     rest = reference.tag[len("YY.MM") :]
-    column = _framework_column(reference)
+    column = framework(reference)["ngc_column"]
     monthly = column or reference.repository in ("nvidia/tensorrt", "nvidia/tritonserver")
     if not monthly or rest not in ("-py3", "-tf1-py3", "-tf2-py3"):
         return []
     rest = "-tf1-py3" if column == "tf1" else rest
     # The table's months before 2021 are thinly sourced, and siblings skipped some of them.
-    months = [row for row in table("ngc") if row[column or "torch"] and (column == "torch" or row["month"] > "21")]
+    months = [
+        row for row in table("ngc") if row[column or _MAIN_COLUMN] and (column == _MAIN_COLUMN or row["month"] > "21")
+    ]
     return [row["month"] + rest for row in months if row["basis"] == "documented"]

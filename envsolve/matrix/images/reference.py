@@ -53,6 +53,12 @@ def release(repository: str, version: str) -> Row | None:
     return earlier[-1] if earlier else None
 
 
+def framework(reference: Reference) -> Row:
+    """The framework that a family of images is made for; every value is empty where there is none."""
+    rows = (row for row in table("image_frameworks") if row["repository"] == reference.repository)
+    return next((row for row in rows if row["tag"] in reference.tag), {"package": "", "ngc_column": ""})
+
+
 def extras(cell: str, source: str) -> tuple[Build, ...]:
     """Packages that came with an image's framework, from a cell of `name=version` words."""
     pairs = (word.split("=") for word in cell.split())

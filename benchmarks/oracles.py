@@ -1,0 +1,116 @@
+"""Hold the scan against the real tools: the dynamic loader for symbols, and cuobjdump for kernels.
+
+python benchmarks/oracles.py symbols --framework torch==2.2.2 torch==2.4.1 --extension auto-gptq==0.7.1 ...
+python benchmarks/oracles.py kernels faiss-gpu-cu12==1.13.2 ...
+
+Linux x86-64 wheels come from the index that pip is set to use, one at a time. `symbols` runs their libraries'
+initialisers in a child process. cuobjdump 12.9 is the last that reads Kepler's cubins.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+from zipfile import ZipFile
+
+from pypi_simple import PYPI_SIMPLE_ENDPOINT
+
+from envsolve.binaries import contents, exports, facts
+from envsolve.binaries.containers import is_compiled
+from envsolve.harvest import indexes
+from envsolve.indexes import pip_settings, web
+
+_LOAD = "import ctypes, importlib, sys; importlib.import_module(sys.argv[1]); ctypes.CDLL(sys.argv[2])"
+
+
+def unpack(release: str, folder: Path) -> contents.Contents:
+    name, _, version = release.partition("==")
+    pip = pip_settings.read("pip")
+    client = web.Web(pip.network)
+    listed = indexes.releases(client, pip.index or PYPI_SIMPLE_ENDPOINT, name)
+    wheel = next(each for each in listed if (each.build.version, each.build.platform) == (version, "linux-64"))
+    with client.download(wheel.url) as file, ZipFile(file) as archive:
+        paths = [path for path in archive.namelist() if is_compiled(os.path.basename(path))]
+        archive.extractall(folder, paths)
+    return contents.of_files(str(folder), paths)
+
+
+def kernels(releases: list[str]) -> int:
+    """For every library, how many fat binaries hold each target."""
+    agreeing = 0
+    for release in releases:
+        with tempfile.TemporaryDirectory() as folder:
+            ours, theirs = Counter[tuple[str, str, str]](), Counter[tuple[str, str, str]]()
+            for library in unpack(release, Path(folder)).libraries:
+                for group in library.groups:
+                    for kind, targets in (("cubin", group.sass), ("ptx", group.ptx)):
+                        names = {(library.path, f"{target.arch.sm}", kind) for target in targets}
+                        ours.update(dict.fromkeys(names, group.count))
+                listing = _output("cuobjdump", "-all", "-lelf", "-lptx", os.path.join(folder, library.path))
+                theirs.update((library.path, *found) for found in re.findall(r"sm_(\d+)[af]?\.(cubin|ptx)\n", listing))
+            same = set(ours) == set(theirs)
+            agreeing += same
+            counts = "" if ours == theirs else ", in other numbers"
+            print(
+                f"{release}: {len(ours)} targets"
+                + (f" agree{counts}" if same else f"; differ: {set(ours) ^ set(theirs)}")
+            )
+    print(f"{agreeing} of {len(releases)} wheels agree")
+    return agreeing != len(releases)
+
+
+def symbols(frameworks: list[str], extensions: list[str], beside: list[str]) -> int:
+    """A pair that fails for another reason than a symbol, such as a missing library, is printed and not counted."""
+    agreeing = pairs = 0
+    with tempfile.TemporaryDirectory() as root:
+        mains = {}
+        for release in extensions:
+            found = unpack(release, Path(root, release))
+            importers = [each for each in facts.anatomy(found, "linux-64").core if each.linkage.imports]
+            mains[release] = importers[0]
+        for framework in frameworks:
+            name, _, version = framework.partition("==")
+            with tempfile.TemporaryDirectory() as site:
+                install = ["pip", "install", "--quiet", "--no-cache", "--python", sys.executable, "--target", site]
+                subprocess.run([sys.executable, "-m", "uv", *install, framework, *beside], check=True)
+                for release, library in mains.items():
+                    predicted = version in exports.shipped(name).satisfying(library.linkage.imports)
+                    error = _load_error(name, Path(site), Path(root, release, library.path))
+                    answered = not error or "undefined symbol" in error
+                    pairs += answered
+                    agreeing += answered and predicted == (not error)
+                    print(f"{release} on {framework}: predicted {predicted}; {error[-80:] or 'loads'}", flush=True)
+    print(f"{agreeing} of {pairs} pairs agree")
+    return agreeing != pairs
+
+
+def _load_error(framework: str, site: Path, library: Path) -> str:
+    """ctypes binds every symbol at once, as `import` does."""
+    search = ":".join(map(str, [site / framework / "lib", *site.glob("nvidia/*/lib")]))
+    variables = {**os.environ, "LD_LIBRARY_PATH": search, "PYTHONPATH": str(site)}
+    done = subprocess.run(
+        [sys.executable, "-c", _LOAD, framework, library], env=variables, capture_output=True, text=True
+    )
+    return (done.stderr.strip().rpartition("\n")[2] or f"status {done.returncode}") if done.returncode else ""
+
+
+def _output(*command: str) -> str:
+    return subprocess.run(command, capture_output=True, text=True).stdout
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    verbs = parser.add_subparsers(dest="verb", required=True)
+    verbs.add_parser("kernels").add_argument("releases", nargs="+")
+    of_symbols = verbs.add_parser("symbols")
+    of_symbols.add_argument("--framework", nargs="+", required=True)
+    of_symbols.add_argument("--extension", nargs="+", required=True)
+    of_symbols.add_argument("--beside", nargs="+", default=[], help="what else to install with each framework")
+    args = parser.parse_args()
+    sys.exit(kernels(args.releases) if args.verb == "kernels" else symbols(args.framework, args.extension, args.beside))
