@@ -52,6 +52,12 @@ class Context:
             self.documents[path] = document
         return self.documents[path]
 
+    def load_included(self, path: str) -> Document:
+        """For a file that another names. A pipe is read only when the user names it, since opening one can hang."""
+        if os.path.normpath(path) not in self.overrides and os.path.exists(path) and not os.path.isfile(path):
+            raise InputError("not a regular file", path)
+        return self.load(path)
+
 
 def check_count(entries: int, path: str) -> None:
     """Refuse a spec with more requirements than any real one has."""

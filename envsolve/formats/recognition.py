@@ -16,6 +16,9 @@ from envsolve.model.text import Document
 
 FORMATS = (
     "dockerfile",
+    "script",
+    "setuptools",
+    "pipfile",
     "pixi",
     "pyproject",
     "locks",

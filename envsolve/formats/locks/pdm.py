@@ -8,7 +8,7 @@ from dataclasses import replace
 from envsolve.formats.context import Context
 from envsolve.formats.locks.lockfile import beside, lock_spec
 from envsolve.formats.locks.toml_lock import Locked, TomlLock, inner, one_of_each, tables, text, texts
-from envsolve.formats.pyproject.reading import is_alternative
+from envsolve.formats.extras import is_alternative
 from envsolve.model.spec import Pin, Spec, Step, Variant
 from envsolve.model.text import Document
 

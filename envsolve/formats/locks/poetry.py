@@ -12,7 +12,8 @@ from envsolve.formats.locks.lockfile import beside, lock_spec, pip_file
 from envsolve.formats.locks.reach import Edge, Part, marked, reach
 from envsolve.formats.locks.toml_lock import Locked, Table, TomlLock, inner, listed, one_of_each, text, texts
 from envsolve.formats.pyproject import markers, poetry_versions
-from envsolve.formats.pyproject.reading import Choice, is_alternative
+from envsolve.formats.extras import is_alternative
+from envsolve.formats.pyproject.reading import Choice
 from envsolve.model.errors import InputError
 from envsolve.model.spec import Pin, Spec, Step, Variant
 from envsolve.model.text import Document

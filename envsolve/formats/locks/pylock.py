@@ -10,7 +10,8 @@ from shlex import quote
 from envsolve.formats.context import Context
 from envsolve.formats.locks.lockfile import beside, lock_spec, pip_file
 from envsolve.formats.locks.toml_lock import Locked, TomlLock, inner, one_of_each, tables, text, texts
-from envsolve.formats.pyproject.reading import Choice, is_alternative
+from envsolve.formats.extras import is_alternative
+from envsolve.formats.pyproject.reading import Choice
 from envsolve.model.spec import Pin, Spec, Step, Variant
 from envsolve.model.text import Document
 from envsolve.model.versions import canonical

@@ -14,7 +14,8 @@ from envsolve.formats.locks.reach import Edge, Part, marked, reach
 from envsolve.formats.locks.toml_lock import Locked, Table, TomlLock, inner, listed, one_of_each, tables, text, texts
 from envsolve.formats.pyproject import markers
 from envsolve.formats.pyproject.python_version import narrowed
-from envsolve.formats.pyproject.reading import Choice, is_alternative
+from envsolve.formats.extras import is_alternative
+from envsolve.formats.pyproject.reading import Choice
 from envsolve.model.spec import Mention, Spec, Step, Variant
 from envsolve.model.text import Document
 

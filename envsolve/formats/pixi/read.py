@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from envsolve.formats.context import Context
-from envsolve.formats.pyproject.reading import Choice, Manifest, direct_address, is_alternative
+from envsolve.formats.extras import is_alternative
+from envsolve.formats.pyproject.reading import Choice, Manifest, direct_address
 from envsolve.formats.pyproject.standard import BASE, read_sets
 from envsolve.formats.syntax.conda_syntax import channel_name, parse_matchspec, parse_package_address, parse_version
 from envsolve.formats.syntax.pip_syntax import parse_constraint, parse_requirement

@@ -1,4 +1,4 @@
-"""Edits to a `pyproject.toml`. A plain pip project gets uv's tables when it needs an index, as PEP 621 has none."""
+"""Edits to a `pyproject.toml`. Only uv, Poetry, PDM and pixi can be told of an index there; pip cannot."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from envsolve.formats.pixi import edit as pixi
 from envsolve.formats.pyproject import edit_pins, python_version
 from envsolve.formats.pyproject.edit_indexes import Indexes, PdmIndexes, PoetryIndexes, UvIndexes
 from envsolve.formats.pyproject.edit_pins import NO_ADDRESS, Move, is_string, node_of, same_address
-from envsolve.formats.pyproject.read import tool_of
-from envsolve.formats.pyproject.reading import Choice, Manifest, named
+from envsolve.formats.pyproject.read import NO_SOURCES, tool_of
+from envsolve.formats.pyproject.reading import Choice, Manifest, named, project_table
 from envsolve.formats.pyproject.standard import BASE, dynamic_files
 from envsolve.formats.syntax.toml_draft import Draft, Value
 from envsolve.formats.syntax.toml_nodes import Node, Path
@@ -22,15 +22,17 @@ from envsolve.model.spec import Pin, Spec, Variant
 from envsolve.model.text import Edit
 from envsolve.model.versions import canonical, pip_allows
 
-_ONLY_UV = " (uv reads this; pip needs it as --extra-index-url)"
 
 
 def edits(spec: Spec, variant: Variant, changes: Sequence[Change]) -> list[Edit]:
     if not changes:
         return []
-    reading = Manifest.of(spec.documents[spec.path], Context(spec.documents))
+    step = variant.steps[0]
+    reading = Manifest.of(spec.documents[spec.path], Context(spec.documents, installer=step.installer))
     tool = tool_of(reading)
-    if tool == "pixi":
+    if tool == "pip" or NO_SOURCES in step.options:
+        _refuse_indexes(changes)
+    if tool == "pixi" and NO_SOURCES not in step.options:
         return pixi.edits(spec, variant, changes)
     if len(variant.steps) > 1:
         raise NotEditable("this project's dependencies are conda-lock's; change them by hand and lock again")
@@ -60,11 +62,8 @@ class _Project:
             if isinstance(change, SettingChange):
                 self._set(change)
             elif isinstance(change, SourceChange):
-                self._draft.reason += _ONLY_UV * (self._tool == "pip")
                 new = change.new
                 self._indexes.change(change, any(new and same_address(m.address, new.address) for m in moves.values()))
-        if self._tool == "pip":
-            moves = {name: replace(move, reason=move.reason + _ONLY_UV) for name, move in moves.items()}
         self._indexes.move({**self._abandoned(pins), **moves})
         self._indexes.tidy()
         return self._draft.edits() + self._elsewhere
@@ -119,10 +118,11 @@ class _Project:
 
     def _change_included(self, changes: list[PinChange], path: str) -> None:
         if changes:
-            from envsolve.formats.requirements.edit import file_edits
+            from envsolve.formats.setuptools.edit import pin_edits
 
             plain = [replace(c, new=c.new and replace(c.new, source="")) for c in changes]
-            self._elsewhere += file_edits(self._spec.documents, path, plain)
+            beside = self._spec.documents[path].span(0, 0) if path else None
+            self._elsewhere += pin_edits(self._spec.documents, plain, beside)
 
     def _home(self, changed: list[Node], changes: list[PinChange]) -> Path | str:
         """Where new pins go: beside those that change, or else into the variant's own set. A string names a file."""
@@ -144,7 +144,7 @@ class _Project:
             return "tool", "poetry", "dependencies"
         if BASE in files and any(change.new and not change.old for change in changes):
             raise NotEditable("the dependencies are dynamic; add the package where the build computes them")
-        return "project", "dependencies"
+        return *project_table(root).path, "dependencies"
 
     def _fit_to_share(self, old: Pin, new: Pin) -> Pin:
         """A requirement that serves several indexes, by platform or extra, cannot name the local version of one."""
@@ -218,7 +218,7 @@ class _Project:
         if change.kind != "python":
             raise NotEditable(f"a pyproject.toml cannot set {change.name or 'a base image'}; {change.value} is needed")
         root, stated = self._draft.root, self._variant.python
-        standard, poetry = root["project"]["requires-python"], root["tool"]["poetry"]["dependencies"]["python"]
+        standard, poetry = project_table(root)["requires-python"], root["tool"]["poetry"]["dependencies"]["python"]
         if stated and stated.span and stated.span.file.endswith(python_version.FILE):
             self._elsewhere.append(Edit(stated.span, change.value, change.reason))
             if pip_allows(standard.text, f"{change.value}.99"):
@@ -228,6 +228,13 @@ class _Project:
             self._draft.set(poetry.path, ranged if "<" in poetry.text else f"~{change.value}")
         if standard or (root["project"] and not poetry) or self._tool != "poetry":
             self._draft.set(standard.path, edit_pins.python_constraint(standard.text, change.value))
+
+
+def _refuse_indexes(changes: Sequence[Change]) -> None:
+    for change in changes:
+        new = None if isinstance(change, SettingChange) else change.new
+        if address := new.source if isinstance(new, Pin) else new and new.address:
+            raise NotEditable(f"pip reads no index from a pyproject.toml, and {address} is needed; uv does (`--installer uv`)")
 
 
 def _refuse_conda(changes: list[Change]) -> None:

@@ -34,6 +34,7 @@ class Indexes:
         self._draft = draft
         self._spec = spec
         self._choice = Choice.labelled(variant.name)
+        self._installer = variant.steps[0].installer
         self._used_before = {node.text for node in self._references()}
 
     def change(self, change: SourceChange, tied: bool) -> None:
@@ -77,7 +78,7 @@ class Indexes:
             if users and all(user in leaving for user in users):
                 self._retarget(index["url"], address)
                 return self._draft.root.at(index.path)["name"].text
-        name = self._free(_name_for(address))
+        name = name_for(address, self._names())
         self._draft.add_table(self.table, {"name": name, "url": address, **self.explicit})
         return name
 
@@ -87,13 +88,12 @@ class Indexes:
         self._draft.set(place.path, address)
         if was and name.text.endswith(was) and not self._draft.root["tool"]["uv"]["workspace"]:
             renamed = name.text.removesuffix(was) + (_last_segment(address) or "index")
-            renamed = renamed if renamed == name.text else self._free(renamed)
+            renamed = renamed if renamed == name.text else _free(renamed, self._names())
             for node in [name, *(each for each in self._references() if each.text == name.text)]:
                 self._draft.set(node.path, renamed)
 
-    def _free(self, name: str) -> str:
-        taken = {index["name"].text.lower() for index in self._draft.root.at(self.table).items} | {"pypi"}
-        return next(each for number in count(1) if (each := f"{name}-{number}" if number > 1 else name) not in taken)
+    def _names(self) -> set[str]:
+        return {index["name"].text.lower() for index in self._draft.root.at(self.table).items} | {"pypi"}
 
     def _place_of(self, source: Source) -> Node | None:
         """Where a source that serves any package is written."""
@@ -118,7 +118,7 @@ class Indexes:
         return Manifest(self._draft.document, Context(self._spec.documents), self._draft.root)
 
     def _variants(self) -> tuple[Variant, ...]:
-        return pyproject.read(self._draft.document, Context(self._spec.documents)).variants
+        return pyproject.read(self._draft.document, Context(self._spec.documents, installer=self._installer)).variants
 
     def _pins(self, name: str) -> list[Pin]:
         """The variant's pins of a package, as the draft now has them."""
@@ -161,7 +161,7 @@ class UvIndexes(Indexes):
             self._draft.append(("tool", "uv", "find-links"), source.address)
         else:
             default = {"default": True} if source.kind == "index" else {}
-            name = self._free(_name_for(source.address))
+            name = name_for(source.address, self._names())
             self._draft.add_table(self.table, {"name": name, "url": source.address, **default})
 
     def _ties(self, name: str) -> list[Tie]:
@@ -237,7 +237,7 @@ class PoetryIndexes(Indexes):
             raise NotEditable("Poetry cannot be told to use no index")
         if source.kind != "index" and not self._draft.root.at(self.table):
             self._draft.add_table(self.table, {"name": "PyPI", "priority": "primary"})
-        name = self._free(_name_for(source.address))
+        name = name_for(source.address, self._names())
         self._draft.add_table(self.table, {"name": name, "url": source.address, "priority": "primary"})
 
     def additions(self, name: str, move: Move) -> list[Path]:
@@ -274,7 +274,7 @@ class PdmIndexes(Indexes):
     def _add(self, source: Source) -> None:
         if source.kind == "no-index":
             raise NotEditable("PDM cannot be told to use no index")
-        name = "pypi" if source.kind == "index" else self._free(_name_for(source.address))
+        name = "pypi" if source.kind == "index" else name_for(source.address, self._names())
         kind = {"type": "find_links"} if source.kind == "find-links" else {}
         self._draft.add_table(self.table, {"name": name, "url": source.address, **kind})
 
@@ -313,7 +313,11 @@ def _last_segment(address: str) -> str:
     ).replace("+", "-")
 
 
-def _name_for(address: str) -> str:
+def _free(name: str, taken: set[str]) -> str:
+    return next(each for number in count(1) if (each := f"{name}-{number}" if number > 1 else name) not in taken)
+
+
+def name_for(address: str, taken: set[str]) -> str:
     """`pytorch-cu126` for the address `https://download.pytorch.org/whl/cu126`."""
     domain = re.match(r"\w+://(?:[^/]*@)?(?:[\w-]+\.)*([a-z][\w-]*)\.[a-z]+(?:[:/]|$)", address)
-    return "-".join(filter(None, (domain and domain[1], _last_segment(address)))) or "index"
+    return _free("-".join(filter(None, (domain and domain[1], _last_segment(address)))) or "index", taken)

@@ -18,15 +18,6 @@ from envsolve.model.spec import Gap, GapKind, Mention, Pin, Source, Spec, Varian
 from envsolve.model.text import Document, Span
 from envsolve.model.versions import canonical
 
-_ALTERNATIVE = re.compile(
-    r"(?:^|-)(?:cpu(?:only)?|gpu|cuda|cu(?=-?\d)|rocm|xpu|tpu|mps|metal|nvidia|amd)(?:\d+x?)?(?:-|$)"
-)
-
-
-def is_alternative(name: str) -> bool:
-    """Whether an extra or environment is named for the hardware that it serves, so that users pick one."""
-    return _ALTERNATIVE.search(name.lower().replace("_", "-")) is not None
-
 
 @dataclass(frozen=True, slots=True)
 class Choice:
@@ -63,6 +54,10 @@ class Manifest:
     @property
     def directory(self) -> str:
         return os.path.dirname(self.document.path)
+
+    @property
+    def project(self) -> Node:
+        return project_table(self.root)
 
     def spec(self, format: str, variants: Iterable[Variant]) -> Spec:
         kept = tuple(map(self._counted, variants))
@@ -140,6 +135,12 @@ class Manifest:
         direct = parse_requirement(f"{pin.name} @ {address}", pin.span)
         moved = replace(pin, constraint=direct.constraint, build=direct.build, url=direct.url, source="")
         return replace(self.locate(moved), name=pin.name)
+
+
+def project_table(root: Node) -> Node:
+    """`[project]`. A script's inline metadata has the same keys at its top level."""
+    inline = not root["project"] and (root["dependencies"].form == "array" or root["requires-python"])
+    return root if inline else root["project"]
 
 
 def _placeholder(match: re.Match[str]) -> str:

@@ -63,7 +63,7 @@ def _settled(pins: list[Pin], extras: frozenset[str]) -> list[Pin]:
 
 
 def read_sets(reading: Manifest) -> Sets:
-    project, tool = reading.root["project"], reading.root["tool"]
+    project, tool = reading.project, reading.root["tool"]
     sets = Sets(canonical(project["name"].text or tool["poetry"]["name"].text))
     sets.add(BASE, reading.requirements(project["dependencies"]))
     for extra in reading.entries(project["optional-dependencies"]):
@@ -100,11 +100,30 @@ def dynamic_files(root: Node) -> dict[Choice, list[Node]]:
 
 
 def _add_dynamic(reading: Manifest, sets: Sets) -> None:
-    for choice, files in dynamic_files(reading.root).items():
-        sets.add(choice, [pin for file in files for pin in _included(reading, file)])
-        if not files and not reading.root["tool"]["poetry"]:
-            reason = "the dependencies are dynamic, so only building the project would show them"
-            reading.gap("not-followed", reason, reading.span(reading.root["project"]["dynamic"]))
+    files = dynamic_files(reading.root)
+    for choice, nodes in files.items():
+        sets.add(choice, [pin for file in nodes for pin in _included(reading, file)])
+    dynamic = reading.project["dynamic"]
+    missing = {"dependencies", "optional-dependencies"} & set(dynamic.texts)
+    missing -= {"optional-dependencies" if choice.kind else "dependencies" for choice, each in files.items() if each}
+    if not missing or reading.root["tool"]["poetry"] or _add_from_setup(reading, sets, missing):
+        return
+    if "dependencies" in missing:
+        reason = "the dependencies are dynamic, so only building the project would show them"
+        reading.gap("not-judged", reason, reading.span(dynamic), "dependencies")
+
+
+def _add_from_setup(reading: Manifest, sets: Sets, keys: set[str]) -> bool:
+    from envsolve.formats.setuptools.declared import declared, setup_file
+
+    if not (path := setup_file(reading.directory)):
+        return False
+    found = declared(reading.context.load(path), reading.context)
+    for extra, pins in found.sets.items():
+        if ("optional-dependencies" if extra else "dependencies") in keys:
+            sets.add(Choice.labelled(extra), pins)
+    reading.gaps.update(gap for gap in found.gaps.items() if "dependencies" in keys or gap[0].kind != "not-judged")
+    return True
 
 
 def _included(reading: Manifest, file: Node) -> tuple[Pin, ...]:
@@ -112,7 +131,7 @@ def _included(reading: Manifest, file: Node) -> tuple[Pin, ...]:
 
     path = os.path.join(reading.directory, file.text)
     try:
-        reading.context.load(path)
+        reading.context.load_included(path)
     except InputError as error:
         span = reading.span(file)
         raise InputError(f"included file {file.text}: {error.cause}", span.file, span.line) from None

@@ -57,7 +57,7 @@ def include(
 ) -> tuple[tuple[Pin, ...], tuple[Source, ...], tuple[Gap, ...]]:
     """What `pip install -r PATH` takes from a file; `variables` fill its `${NAME}`s."""
     found = Requirements(context, os.path.dirname(path), variables or {})
-    found.add_document(context.load(path))
+    found.add_document(context.load_included(path))
     return tuple(found.pins), tuple(found.sources), tuple(found.gaps)
 
 
@@ -195,7 +195,7 @@ class Requirements:
         if len(self._open) >= MAX_INCLUDE_DEPTH:
             raise InputError(f"includes are nested more than {MAX_INCLUDE_DEPTH} deep", span.file, span.line)
         try:
-            document = self.context.load(path)
+            document = self.context.load_included(path)
         except InputError as error:
             raise InputError(f"included file {target}: {error.cause}", span.file, span.line) from None
         self.add_document(document, constraints)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from envsolve.model.text import Document, Edit
 
 _TOKEN = re.compile(r"[\w.+*]+|.", re.DOTALL)
+_COMMENT = re.compile(r"""["']?[ \t,]*(#(?! ?via\b|[ \t]*\[[^\[\]\r\n]*\][ \t]*(?:[\r\n]|\Z))[^\r\n]*)""")
 
 
 @dataclass
@@ -39,6 +40,19 @@ class LineEdits:
         """Take out the lines that hold the characters `start:end`."""
         for line in range(self.line_at(start), self.line_at(max(start, end - 1)) + 1):
             self._removed.setdefault(line, reason)
+
+    def remove_keeping_comment(self, start: int, end: int, reason: str) -> None:
+        """Like `remove`, but a comment after the characters stays, on a line of its own."""
+        first, last = self.line_at(start), self.line_at(max(start, end - 1))
+        if comment := self.comment_after(end):
+            line = self.document.line(first)
+            self.insert(first, line[: len(line) - len(line.lstrip(" \t"))] + comment, reason)
+        self.remove(self._start_of(first), self._end_of(last), reason)
+
+    def comment_after(self, end: int) -> str:
+        """The author's comment on an entry. A selector, or pip-compile's note of what needs the entry, is none."""
+        found = _COMMENT.match(self.document.text, end)
+        return found[1].rstrip() if found else ""
 
     def insert(self, line: int, text: str, reason: str) -> None:
         """Put new lines before a line, which may be the one past the last."""

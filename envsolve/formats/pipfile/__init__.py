@@ -1,0 +1,1 @@
+"""Pipenv's `Pipfile`."""

@@ -1,0 +1,80 @@
+"""The calls into Python's own library by which setup scripts build paths, open files and shape lists."""
+
+from __future__ import annotations
+
+import ast
+import os
+from collections.abc import Callable
+
+from envsolve.formats.setuptools.values import FileContent, String, Unknown, Value
+
+_OPENING = frozenset({"open", "read_text"})
+_UNCHANGED = frozenset(
+    "list tuple set sorted str copy deepcopy Path PurePath abspath realpath normpath resolve absolute dedent".split()
+)
+_ON_STRINGS: dict[str, Callable[..., str | list[str] | bool]] = {
+    "dirname": os.path.dirname,
+    "join": os.path.join,
+    "joinpath": os.path.join,
+    "with_name": lambda path, name: os.path.join(os.path.dirname(path), name),
+    "exists": os.path.exists,
+    "isfile": os.path.isfile,
+    "is_file": os.path.isfile,
+    "strip": str.strip,
+    "lower": str.lower,
+    "upper": str.upper,
+    "split": str.split,
+    "splitlines": str.splitlines,
+    "startswith": str.startswith,
+    "endswith": str.endswith,
+    "format": lambda text, *parts: (text.replace("%", "%%").replace("{}", "%s")) % parts,
+}
+
+
+def called(name: str, arguments: list[Value], node: ast.Call, directory: str) -> Value:
+    """A method's object is the first of the arguments."""
+    first = arguments[0] if arguments else None
+    if name in _OPENING and isinstance(first, String):
+        return FileContent(os.path.join(directory, first.value), node)
+    if content := next((each for each in arguments if isinstance(each, FileContent)), None):
+        return content
+    if name in _UNCHANGED and len(arguments) == 1:
+        return list(first) if isinstance(first, list) else first
+    if name == "getcwd":
+        return String(os.path.abspath(directory), node)
+    if isinstance(first, dict):
+        return _of_table(name, first, arguments[1:], node)
+    if name in ("sum", "chain", "from_iterable"):
+        return list(arguments)
+    strings = [each.value for each in arguments if isinstance(each, String)]
+    if name in _ON_STRINGS and isinstance(first, String) and len(strings) == len(arguments):
+        return _of_strings(name, strings, first, directory)
+    return named_file(arguments, node, directory) or Unknown(node)
+
+
+def named_file(arguments: list[Value], node: ast.AST, directory: str) -> FileContent | None:
+    """A function that is given a requirements file is taken to return its requirements."""
+    paths = (os.path.join(directory, each.value) for each in arguments if isinstance(each, String))
+    return next((FileContent(path, node) for path in paths if path.endswith((".txt", ".in"))), None)
+
+
+def _of_table(name: str, table: dict[str, Value], arguments: list[Value], node: ast.Call) -> Value:
+    if name == "values":
+        return list(table.values())
+    if name == "items":
+        return [[String(key, node), value] for key, value in table.items()]
+    if name == "get" and arguments and isinstance(arguments[0], String):
+        return table.get(arguments[0].value, [*arguments, None][1])
+    return Unknown(node)
+
+
+def _of_strings(name: str, strings: list[str], first: String, directory: str) -> Value:
+    if name in ("exists", "isfile", "is_file"):
+        strings = [os.path.join(directory, strings[0])]
+    try:
+        result = _ON_STRINGS[name](*strings)
+    except (TypeError, ValueError, IndexError):
+        return Unknown(first.node)
+    if isinstance(result, list):
+        return [String(part, first.node) for part in result]
+    return String(result, first.node) if isinstance(result, str) else result
