@@ -33,5 +33,7 @@ def project_spec(directory: str, context: Context, installer: str = "pip") -> Sp
         start = document.line_bounds(error.line)[0] if error.line and error.file == document.path else 0
         gap = Gap("not-judged", error.cause, document.span(start, start), os.path.basename(error.file or path))
         return Spec(document.path, "setuptools", (Variant((Step("pip", ()),)),), {document.path: document}, (gap,))
-    steps = ((variant, replace(variant.steps[0], installer="uv" if installer == "uv" else "pip")) for variant in spec.variants)
-    return replace(spec, variants=tuple(replace(variant, steps=(step,)) for variant, step in steps))
+    if installer != "uv":
+        return spec
+    variants = (replace(each, steps=(replace(each.steps[0], installer="uv"),)) for each in spec.variants)
+    return replace(spec, variants=tuple(variants))

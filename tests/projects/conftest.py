@@ -11,10 +11,11 @@ from envsolve.formats.splice import apply
 class Project:
     """A manifest on disk, read and edited as `fix` would."""
 
-    def __init__(self, path, text):
+    def __init__(self, path, text, installer):
         path.write_bytes(text if isinstance(text, bytes) else dedent(text).lstrip("\n").encode())
         self.path = str(path)
-        self.spec = read(self.path)
+        self.installer = installer
+        self.spec = read(self.path, Context(installer=installer))
 
     @property
     def text(self):
@@ -34,10 +35,10 @@ class Project:
         for path, document in changed.items():
             with open(path, "wb") as file:
                 file.write(document.encode())
-        self.spec = read(self.path, Context())
+        self.spec = read(self.path, Context(installer=self.installer))
         return self.text
 
 
 @pytest.fixture
 def project(tmp_path):
-    return lambda text, name="pyproject.toml": Project(tmp_path / name, text)
+    return lambda text, name="pyproject.toml", installer="": Project(tmp_path / name, text, installer)

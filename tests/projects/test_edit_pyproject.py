@@ -15,8 +15,30 @@ def to_new_index(old, constraint="==2.7.1+cu126"):
     )
 
 
-def test_a_plain_project_gets_an_explicit_index(project):
-    demo = project("[project]\ndependencies = [\n  'Torch >= 1.12 ; os_name == \"posix\"'  # paper\n]\n")
+def test_pip_is_never_given_uvs_tables(project):
+    for text, installer in (('[project]\ndependencies = ["torch"]\n', ""), (TIED, "pip")):
+        demo = project(text, installer=installer)
+        assert demo.pin("torch").source == ""
+        with pytest.raises(NotEditable, match="pip reads no index"):
+            demo.change(*to_new_index(demo.pin("torch")))
+
+
+def test_only_uv_builds_a_package_after_the_others(project):
+    text = '[project]\ndependencies = ["flash-attn", "torch"]\n'
+    demo = project(text, installer="uv")
+    later = PinChange(0, demo.pin("flash-attn"), demo.pin("flash-attn"), "imports torch to build", later=True)
+    assert demo.change(later) == text + '\n[tool.uv]\nno-build-isolation-package = ["flash-attn"]\n'
+    assert [[pin.name for pin in step.pins] for step in demo.variant().steps] == [["torch"], ["flash-attn"]]
+    demo.change(*to_new_index(demo.pin("torch")))
+    assert demo.pin("torch").source == NEW
+    with pytest.raises(NotEditable, match="flash-attn must be built in a later one"):
+        project(text).change(later)
+
+
+def test_a_plain_project_gets_an_explicit_index_for_uv(project):
+    demo = project(
+        "[project]\ndependencies = [\n  'Torch >= 1.12 ; os_name == \"posix\"'  # paper\n]\n", installer="uv"
+    )
     assert demo.change(*to_new_index(demo.pin("torch")), PinChange(0, None, Pin("numpy", "pip", "<2"), "ABI")) == (
         "[project]\ndependencies = [\n  'Torch == 2.7.1+cu126 ; os_name == \"posix\"',  # paper\n  'numpy<2'\n]\n\n"
         f"[[tool.uv.index]]\nname = 'wheels-cu126'\nurl = '{NEW}'\nexplicit = true\n\n"
@@ -71,7 +93,7 @@ def test_other_platforms_keep_their_source(project):
 
 
 def test_other_alternatives_keep_their_source(project):
-    demo = project('[project.optional-dependencies]\ncpu = ["torch"]\ngpu = ["torch"]\n')
+    demo = project('[project.optional-dependencies]\ncpu = ["torch"]\ngpu = ["torch"]\n', installer="uv")
     text = demo.change(*to_new_index(demo.pin("torch", "gpu")), name="gpu")
     assert (demo.pin("torch", "cpu").source, demo.pin("torch", "gpu").source) == ("", NEW)
     assert 'conflicts = [[{ extra = "gpu" }, { extra = "cpu" }]]' in text
@@ -84,7 +106,7 @@ def test_the_base_set_cannot_have_a_source_beside_an_extras(project):
 
 
 def test_a_package_that_only_comes_with_another_is_named(project):
-    demo = project('[project]\ndependencies = ["timm"]\n')
+    demo = project('[project]\ndependencies = ["timm"]\n', installer="uv")
     demo.change(SourceChange(0, None, Source("extra-index", NEW), "index", ("torch",)))
     assert [(pin.name, pin.source) for pin in demo.pins()] == [("timm", ""), ("torch", NEW)]
 
@@ -139,7 +161,10 @@ def test_poetry_wheel_address_becomes_a_source(project):
 
 def test_dynamic_dependencies_are_edited_in_their_file(project, tmp_path):
     (tmp_path / "base.txt").write_text("torch==2.0.1\n")
-    demo = project('[project]\ndynamic = ["dependencies"]\n[tool.setuptools.dynamic]\ndependencies.file = "base.txt"\n')
+    demo = project(
+        '[project]\ndynamic = ["dependencies"]\n[tool.setuptools.dynamic]\ndependencies.file = "base.txt"\n',
+        installer="uv",
+    )
     demo.change(*to_new_index(demo.pin("torch")), PinChange(0, None, Pin("numpy", "pip", "<2"), "ABI"))
     assert (tmp_path / "base.txt").read_text() == "torch==2.7.1+cu126\nnumpy<2\n"
     assert demo.pin("torch").source == NEW

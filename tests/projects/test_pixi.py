@@ -121,3 +121,27 @@ def test_pixi_inside_a_pyproject(project):
         ("torch==2.7.1", CUDA),
     }
     assert demo.variant().python.value == ">=3.11,<3.12"
+
+
+def test_features_that_share_an_environment_move_to_one_index(project):
+    old, new = (f"https://wheels.example/whl/{tag}" for tag in ("cu121", "cu128"))
+    demo = project(
+        f"""
+        [workspace]
+        channels = ["conda-forge"]
+        platforms = ["linux-64"]
+        [pypi-dependencies]
+        torch = {{ version = "==2.4.1", index = "{old}" }}
+        [feature.train.pypi-dependencies]
+        torch = {{ version = ">=2.4", index = "{old}" }}
+        [feature.apart.pypi-dependencies]
+        torch = {{ version = "*", index = "{old}" }}
+        [environments]
+        train = ["train"]
+        apart = {{ features = ["apart"], no-default-feature = true }}
+        """,
+        "pixi.toml",
+    )
+    pin = demo.pin("torch", "default")
+    demo.change(PinChange(1, pin, replace(pin, constraint="==2.7.1", source=new), "kernels"), name="default")
+    assert [[pin.source for pin in demo.pins(name)] for name in ("train", "apart")] == [[new, new], [old]]

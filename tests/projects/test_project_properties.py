@@ -92,7 +92,7 @@ def test_reading_an_edited_file_shows_the_changes(project, kind):
         rng = random.Random(seed)
         names = rng.sample(NAMES, rng.randint(1, 5))
         data = saved(rng, manifest(rng, kind, names))
-        demo = project(data, "pixi.toml" if kind == "pixi" else "pyproject.toml")
+        demo = project(data, "pixi.toml" if kind == "pixi" else "pyproject.toml", "uv")
         before, variant = demo.spec.documents[demo.path], demo.variant()
         assert [str(pin) for pin in demo.pins()] == [f"{name}>=1.0" for name in names]
         assert edits(demo.spec, variant, []) == []

@@ -60,7 +60,7 @@ def test_dynamic_dependencies(project, tmp_path):
     (tmp_path / "base.txt").write_text("\ntorch==2.1.0\n")
     span = project(DYNAMIC).pin("torch").span
     assert (span.file, span.line) == (str(tmp_path / "base.txt"), 2)
-    assert [gap.kind for gap in project('[project]\ndynamic = ["dependencies"]\n').spec.gaps] == ["not-followed"]
+    assert [gap.kind for gap in project('[project]\ndynamic = ["dependencies"]\n').spec.gaps] == ["not-judged"]
 
 
 def test_uv_sources_by_extra_and_marker(project):

@@ -62,7 +62,7 @@ def server(tmp_path_factory):
     ids=["plain", "retargeted", "by-platform", "extras", "declared-extras", "base-beside-an-extra"],
 )
 def test_uv_locks_what_the_edit_asks_for(project, tmp_path, server, body, variant, others):
-    demo = project(HEAD + body.replace("SERVER", server))
+    demo = project(HEAD + body.replace("SERVER", server), installer="uv")
     old = demo.pins(variant)[-1]
     demo.change(
         PinChange(0, old, replace(old, constraint="==2.7.1+cu126"), "kernels"),

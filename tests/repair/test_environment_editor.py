@@ -56,7 +56,7 @@ def test_a_conda_pin_changes_in_its_own_style(before, new, after):
     [
         (
             "dependencies:\n  - pytorch  # x\n  - numpy\n# end\nname: a\n",
-            "dependencies:\n  - numpy\n  - pip\n  - pip:\n    - {index}\n    - {torch}\n# end\nname: a\n",
+            "dependencies:\n  - numpy\n  - pip\n  - pip:\n    - {index}\n    - {torch}  # x\n# end\nname: a\n",
         ),
         ("dependencies:\n- pip\n- pytorch", "dependencies:\n- pip\n- pip:\n  - {index}\n  - {torch}"),
         (

@@ -65,7 +65,7 @@ def test_additions(before, after):
     [
         ("--extra-index-url=https://i.example/cpu # x\na", INDEX, "--extra-index-url=https://i.example/cu113 # x\na"),
         ("-f 'old wheels'\na", INDEX, "--extra-index-url https://i.example/cu113\na"),
-        ("-i https://i.example/cpu  # x\na", None, "a"),
+        ("-i https://i.example/cpu  # x\na", None, "# x\na"),
         ("--pre -i https://i.example/cpu --prefer-binary\na", None, "--pre --prefer-binary\na"),
         ("a\n--no-index", None, "a"),
     ],

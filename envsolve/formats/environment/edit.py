@@ -7,17 +7,19 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from yaml import MappingNode, Node, ScalarNode
+from yaml import MappingNode, Node
 
+from envsolve.formats.environment.read import block_entries
 from envsolve.formats.requirements import edit as requirements
+from envsolve.formats.requirements.read import relative_paths
 from envsolve.formats.syntax.conda_syntax import channel_name, parse_matchspec, selector_marker
-from envsolve.formats.syntax.entries import changed, is_conda, pin_text, place, source_text
+from envsolve.formats.syntax.entries import changed, is_conda, pin_text, place, refuse_later, source_text
 from envsolve.formats.syntax.line_edits import LineEdits
 from envsolve.formats.syntax.yaml_lists import YamlList, entry, scalar_text, set_scalar
-from envsolve.formats.syntax.yaml_nodes import compose, end_of, scalar, span
+from envsolve.formats.syntax.yaml_nodes import compose, end_of, items, mapping, scalar, span
 from envsolve.model.changes import Change, NotEditable, PinChange, SettingChange, SourceChange
 from envsolve.model.spec import Pin, Source, Spec, Variant
-from envsolve.model.text import Document, Edit
+from envsolve.model.text import Document, Edit, Span
 
 _ItemChange = PinChange | SourceChange
 
@@ -27,13 +29,29 @@ def edits(spec: Spec, variant: Variant, changes: Sequence[Change]) -> list[Edit]
 
     An addition goes to the list of its ecosystem. Step numbers are not looked at. Give all the changes in one call.
     """
+    refuse_later(changes, "a pip section")
     documents, path = spec.documents, spec.path
+    changes = [each for change in changes for each in requirements.after_main_index(change, variant)]
     here: list[Change] = []
     included: list[Change] = []
     for change in dict.fromkeys(part for whole in changes for part in _unmoved(whole)):
         elsewhere = not isinstance(change, SettingChange) and change.old and place(change).file != path
         (included if elsewhere else here).append(change)
-    return [*_File(documents[path]).edits(here), *requirements.file_edits(documents, path, included)]
+    editor = _EnvironmentFile(documents[path], requirements.sets_index(documents, path))
+    editor.carry_comments(changes)
+    return [*editor.edits(here), *requirements.file_edits(documents, path, included)]
+
+
+def paths(document: Document) -> list[tuple[int, int]]:
+    """conda runs pip in the file's folder, so local projects are named from there too."""
+    found: list[tuple[int, int]] = []
+    for section in items(mapping(compose(document)).get("dependencies")):
+        for node in items(mapping(section).get("pip")):
+            plain = [(span(document, node).start, scalar(node))]
+            for start, text in block_entries(document, node) if getattr(node, "style", "") == "|" else plain:
+                local = re.match(r"(?:(?:-e|--editable)[ =]+)?(\.[^\s\[;#]*|\w[\w-]*/[^\s\[;#]*)", text)
+                found += [(start + local.start(1), start + local.end(1))] if local else relative_paths(text, start)
+    return found
 
 
 def _unmoved(change: Change) -> Iterator[Change]:
@@ -50,10 +68,13 @@ def _unmoved(change: Change) -> Iterator[Change]:
         yield change
 
 
-class _File:
-    def __init__(self, document: Document) -> None:
+class _EnvironmentFile:
+    def __init__(self, document: Document, includes_index: bool) -> None:
+        self._includes_index = includes_index
         self._document = document
         self._lines = LineEdits(document)
+        self._comments: dict[Pin | Source, str] = {}
+        self._carried: set[Span] = set()
         self._root = compose(document)
         dependencies = self._list(self._root, "dependencies")
         if not dependencies:
@@ -64,14 +85,25 @@ class _File:
         self._sections = {index: section for index, section in sections if section}
         self._lists = [*filter(None, [self._channels]), *self._sections.values(), dependencies]
 
+    def carry_comments(self, changes: Sequence[Change]) -> None:
+        """The comment on a package that moves between conda and pip goes with it."""
+        if any(owner.flow for owner in self._lists if owner is not self._channels):
+            return
+        for change in changes:
+            if isinstance(change, PinChange) and change.old and change.new and not change.old.marker:
+                moves = change.old.ecosystem != change.new.ecosystem and place(change).file == self._document.path
+                if moves and (comment := self._lines.comment_after(place(change).end)):
+                    self._comments[change.new] = comment
+                    self._carried.add(place(change))
+
     def edits(self, changes: list[Change]) -> list[Edit]:
-        items: list[_ItemChange] = [change for change in changes if not isinstance(change, SettingChange)]
+        listed: list[_ItemChange] = [change for change in changes if not isinstance(change, SettingChange)]
         settings = [change for change in changes if isinstance(change, SettingChange)]
         if any(setting.kind == "image" for setting in settings):
             raise NotEditable("an environment file has no base image")
-        items += [self._python_change(setting) for setting in settings if setting.kind == "python"]
-        self._change_items([change for change in items if change.old])
-        added = [(change.new, change.reason) for change in items if change.new and not change.old]
+        listed += [self._python_change(setting) for setting in settings if setting.kind == "python"]
+        self._change_items([change for change in listed if change.old])
+        added = [(change.new, change.reason) for change in listed if change.new and not change.old]
         self._add_channels([(new.address, why) for new, why in added if isinstance(new, Source) and is_conda(new)])
         for new, reason in added:
             if isinstance(new, Pin) and is_conda(new):
@@ -115,6 +147,9 @@ class _File:
         node = owner.items[index]
         if isinstance(node, MappingNode):  # `sel(linux): package`
             node = node.value[0][1]
+        if getattr(node, "style", "") == "|" and owner is not self._conda:
+            self._change_block(node, changes)
+            return
         inside = span(self._document, node)
         reason = "; ".join(dict.fromkeys(change.reason for change in changes))
         if not inside.start <= place(changes[0]).start <= inside.end:
@@ -122,7 +157,17 @@ class _File:
         if text := changed(scalar(node), inside.start, [_within(change, inside.start, node) for change in changes]):
             set_scalar(self._lines, node, text, reason, owner.flow)
         else:
-            owner.remove(index, reason)
+            owner.remove(index, reason, keep_comment=place(changes[0]) not in self._carried)
+
+    def _change_block(self, node: Node, changes: list[_ItemChange]) -> None:
+        for start, written in block_entries(self._document, node):
+            end = start + len(written)
+            own = [change for change in changes if start <= place(change).start < end]
+            reason = "; ".join(dict.fromkeys(change.reason for change in own))
+            if own and (text := changed(self._document.text[start:end], start, own)):
+                self._lines.replace(start, end, text, reason)
+            elif own:
+                self._lines.remove_keeping_comment(start, end, reason)
 
     def _add_channels(self, channels: list[tuple[str, str]]) -> None:
         if not channels:
@@ -139,7 +184,7 @@ class _File:
     def _add_conda(self, pin: Pin, reason: str) -> None:
         """After the last package that comes before any pip section."""
         end = min(self._sections, default=len(self._conda.items))
-        self._conda.insert(end, pin_text(pin), reason, _selector(pin))
+        self._conda.insert(end, pin_text(pin), reason, _selector(pin) or self._comments.get(pin, ""))
 
     def _add_pip(self, additions: list[tuple[Pin | Source, str]], adds_pip: bool) -> None:
         texts = [pin_text(new) if isinstance(new, Pin) else source_text(new) for new, _ in additions]
@@ -147,11 +192,13 @@ class _File:
             # conda installs only the last pip section of a file.
             section = self._sections[max(self._sections)]
             for text, (new, reason) in zip(texts, additions, strict=True):
-                section.insert(len(section.items) if isinstance(new, Pin) else _after_options(section), text, reason)
+                index = len(section.items) if isinstance(new, Pin) else _after_options(section, self._includes_index)
+                section.insert(index, text, reason, self._comments.get(new, ""))
         elif additions:
             if not adds_pip and not self._named("pip"):
                 self._add_conda(Pin("pip", "conda"), "the new pip section needs pip")
-            self._conda.add_section("pip", texts, "; ".join(dict.fromkeys(reason for _, reason in additions)))
+            reason = "; ".join(dict.fromkeys(reason for _, reason in additions))
+            self._conda.add_section("pip", texts, reason, [self._comments.get(new, "") for new, _ in additions])
 
     def _finish_lists(self) -> None:
         """A list that has lost all its items goes too."""
@@ -214,12 +261,9 @@ def _within(change: _ItemChange, start: int, node: Node) -> _ItemChange:
     return change
 
 
-def _after_options(section: YamlList) -> int:
-    pattern = r"(?i)-[if]|--(?:index|extra|find|no-index)"
-    options = [
-        n for n, item in enumerate(section.items) if isinstance(item, ScalarNode) and re.match(pattern, item.value)
-    ]
-    return options[-1] + 1 if options else 0
+def _after_options(section: YamlList, includes_index: bool) -> int:
+    preceding = [requirements.precedes_sources(scalar(item), includes_index) for item in section.items]
+    return max((number + 1 for number, precedes in enumerate(preceding) if precedes), default=0)
 
 
 def _selector(pin: Pin) -> str:
@@ -229,5 +273,5 @@ def _selector(pin: Pin) -> str:
     for name in ("linux", "osx", "win", "unix", "linux64", "osx64", "x86_64", "aarch64", "arm64", "ppc64le"):
         for selector in (name, f"not {name}"):
             if selector_marker(selector) == pin.marker.replace("'", '"'):
-                return f"[{selector}]"
+                return f"# [{selector}]"
     raise NotEditable(f"conda has no way to limit {pin.name} to `{pin.marker}`")

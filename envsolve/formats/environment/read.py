@@ -9,7 +9,7 @@ from dataclasses import replace
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from envsolve.formats.context import Context, check_count
-from envsolve.formats.requirements.read import Requirements
+from envsolve.formats.requirements.read import Requirements, logical_lines
 from envsolve.formats.syntax.conda_syntax import channel_name, parse_matchspec, selector_marker
 from envsolve.formats.syntax.yaml_nodes import compose, end_of, items, mapping, pairs, scalar, span
 from envsolve.model.errors import InputError
@@ -35,12 +35,19 @@ def read(document: Document, context: Context) -> Spec:
     )
     steps = [Step("conda", tuple(reader.pins), channels, span(document, top["dependencies"]))]
     if reader.pip_span:
+        reader.pip.options.add("upgrade")  # conda runs `pip install -U -r`.
         steps.append(reader.pip.step(reader.pip_span))
     variant = Variant(tuple(steps), variables=_variables(document, top.get("variables")))
     gaps = sorted([*reader.gaps, *reader.pip.gaps], key=lambda gap: (gap.span.file, gap.span.start))
     return Spec(
         document.path, "environment", (variant,), {document.path: document, **reader.pip.documents}, tuple(gaps)
     )
+
+
+def block_entries(document: Document, node: Node) -> list[tuple[int, str]]:
+    """conda writes the pip section to a requirements file, so each line of a `|` block is an entry."""
+    start, end = node.start_mark.index, node.end_mark.index
+    return [(start + offset, text) for offset, text in logical_lines(document.text[start:end])][1:]
 
 
 def _list(document: Document, top: dict[str, Node], key: str) -> list[Node]:
@@ -96,6 +103,9 @@ class _Reader:
         for node in items(section):
             if not isinstance(node, ScalarNode):
                 self._unreadable(node, "expected a requirement")
+            elif node.style == "|":
+                for start, text in block_entries(self.document, node):
+                    self.pip.add_entry(self.document, text, self.document.span(start, start + len(text)))
             elif text := re.sub(r"#(?<!\S#).*", "", node.value).strip():
                 place, first = span(self.document, node), len(self.pip.pins)
                 self.pip.add_entry(self.document, text, place)

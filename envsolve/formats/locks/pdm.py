@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from envsolve.formats.context import Context
+from envsolve.formats.extras import is_alternative
 from envsolve.formats.locks.lockfile import beside, lock_spec
 from envsolve.formats.locks.toml_lock import Locked, TomlLock, inner, one_of_each, tables, text, texts
-from envsolve.formats.extras import is_alternative
 from envsolve.model.spec import Pin, Spec, Step, Variant
 from envsolve.model.text import Document
 

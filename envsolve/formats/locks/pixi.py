@@ -9,8 +9,8 @@ from dataclasses import replace
 from yaml import Node
 
 from envsolve.formats.context import Context
-from envsolve.formats.locks.lockfile import beside, conda_steps, lock_spec, pip_file
 from envsolve.formats.extras import is_alternative
+from envsolve.formats.locks.lockfile import beside, conda_steps, lock_spec, pip_file
 from envsolve.formats.syntax.conda_syntax import parse_package_address
 from envsolve.formats.syntax.yaml_nodes import compose, items, mapping, scalar, span
 from envsolve.model.spec import Gap, Pin, Source, Spec, Variant

@@ -8,12 +8,12 @@ from contextlib import suppress
 from dataclasses import replace
 
 from envsolve.formats.context import Context
+from envsolve.formats.extras import is_alternative
 from envsolve.formats.locks.lockfile import beside, lock_spec, pip_file
 from envsolve.formats.locks.reach import Edge, Part, marked, reach
 from envsolve.formats.locks.toml_lock import Locked, Table, TomlLock, inner, listed, one_of_each, text, texts
 from envsolve.formats.pyproject import markers, poetry_versions
-from envsolve.formats.extras import is_alternative
-from envsolve.formats.pyproject.reading import Choice
+from envsolve.formats.pyproject.reading import DependencySet
 from envsolve.model.errors import InputError
 from envsolve.model.spec import Pin, Spec, Step, Variant
 from envsolve.model.text import Document
@@ -31,7 +31,7 @@ def _variants(lock: TomlLock, manifest: str, context: Context) -> Iterator[Varia
         constraint = poetry_versions.constraint(text(inner(lock.root, "metadata"), "python-versions"))
         python = lock.python("python-versions", constraint, last=True)
     stated = any("groups" in package.table for package in packages)
-    sets = _stated(lock, packages) if stated else _Graph(lock, packages).sets(_declared(manifest, context))
+    sets = _stated(lock, packages) if stated else _PoetryGraph(lock, packages).sets(_declared(manifest, context))
     seen: set[tuple[Pin, ...]] = set()
     for label, pins in sets:
         for source, kept in _by_source(pins).items():
@@ -39,18 +39,20 @@ def _variants(lock: TomlLock, manifest: str, context: Context) -> Iterator[Varia
                 continue
             seen.add(kept)
             name = "/".join(filter(None, (label, source)))
-            optional = bool(source) or is_alternative(Choice.labelled(label).name)
+            optional = bool(source) or is_alternative(DependencySet.labelled(label).name)
             yield Variant((Step("poetry", kept, resolved=True),), name, python=python, optional=optional)
 
 
 def _stated(lock: TomlLock, packages: list[Locked]) -> Iterator[tuple[str, list[Pin]]]:
     groups = dict.fromkeys(group for package in packages for group in texts(package.table, "groups"))
-    choices = [Choice("extra", canonical(name)) for name in inner(lock.root, "extras")]
-    for choice in [Choice(), *choices, *(Choice("group", name) for name in groups if name != "main")]:
+    choices = [DependencySet("extra", canonical(name)) for name in inner(lock.root, "extras")]
+    for choice in [DependencySet(), *choices, *(DependencySet("group", name) for name in groups if name != "main")]:
         pins = []
         for package in packages:
             table, extras = package.table, [choice.name] * (choice.kind == "extra")
-            active = [name for name in texts(table, "groups") if name == "main" or Choice("group", name) == choice]
+            active = [
+                name for name in texts(table, "groups") if name == "main" or DependencySet("group", name) == choice
+            ]
             written = [text(table, "markers") or text(inner(table, "markers"), name) for name in active]
             holding = [
                 each for marker in written if (each := lock.condition(marker, package.pin.span, extras)) is not None
@@ -87,7 +89,7 @@ def _declared(manifest: str, context: Context) -> tuple[Variant, ...]:
     return ()
 
 
-class _Graph:
+class _PoetryGraph:
     def __init__(self, lock: TomlLock, packages: list[Locked]) -> None:
         self._lock = lock
         self._packages = packages

@@ -8,10 +8,10 @@ from dataclasses import replace
 from shlex import quote
 
 from envsolve.formats.context import Context
+from envsolve.formats.extras import is_alternative
 from envsolve.formats.locks.lockfile import beside, lock_spec, pip_file
 from envsolve.formats.locks.toml_lock import Locked, TomlLock, inner, one_of_each, tables, text, texts
-from envsolve.formats.extras import is_alternative
-from envsolve.formats.pyproject.reading import Choice
+from envsolve.formats.pyproject.reading import DependencySet
 from envsolve.model.spec import Pin, Spec, Step, Variant
 from envsolve.model.text import Document
 from envsolve.model.versions import canonical
@@ -39,9 +39,9 @@ def _variants(lock: TomlLock) -> Iterator[Variant]:
     packages = [(_pin(package), text(package.table, "marker")) for package in lock.packages()]
     python = lock.python("requires-python", text(lock.root, "requires-python"))
     defaults = [canonical(name) for name in texts(lock.root, "default-groups")]
-    extras = [Choice("extra", canonical(name)) for name in texts(lock.root, "extras")]
-    groups = [Choice("group", canonical(name)) for name in texts(lock.root, "dependency-groups")]
-    for choice in [Choice(), *extras, *(group for group in groups if group.name not in defaults)]:
+    extras = [DependencySet("extra", canonical(name)) for name in texts(lock.root, "extras")]
+    groups = [DependencySet("group", canonical(name)) for name in texts(lock.root, "dependency-groups")]
+    for choice in [DependencySet(), *extras, *(group for group in groups if group.name not in defaults)]:
         chosen = ([choice.name], defaults) if choice.kind == "extra" else ([], [*defaults, choice.name])
         conditions = [(pin, lock.condition(marker, pin.span, *chosen)) for pin, marker in packages]
         pins = one_of_each([replace(pin, marker=marker) for pin, marker in conditions if marker is not None])

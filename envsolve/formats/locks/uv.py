@@ -9,13 +9,13 @@ from dataclasses import replace
 from functools import partial
 
 from envsolve.formats.context import Context
+from envsolve.formats.extras import is_alternative
 from envsolve.formats.locks.lockfile import beside, lock_spec, pip_file
 from envsolve.formats.locks.reach import Edge, Part, marked, reach
 from envsolve.formats.locks.toml_lock import Locked, Table, TomlLock, inner, listed, one_of_each, tables, text, texts
 from envsolve.formats.pyproject import markers
 from envsolve.formats.pyproject.python_version import narrowed
-from envsolve.formats.extras import is_alternative
-from envsolve.formats.pyproject.reading import Choice
+from envsolve.formats.pyproject.reading import DependencySet
 from envsolve.model.spec import Mention, Spec, Step, Variant
 from envsolve.model.text import Document
 
@@ -25,11 +25,11 @@ _TABLES = {"extra": "optional-dependencies", "group": "dev-dependencies"}
 def read(document: Document, context: Context) -> Spec:
     lock = TomlLock(document, "package")
     python = lock.python("requires-python", text(lock.root, "requires-python"))
-    variants = _Graph(lock).variants(narrowed(python, os.path.dirname(document.path), context))
+    variants = _UvGraph(lock).variants(narrowed(python, os.path.dirname(document.path), context))
     return lock_spec(document, context, variants, lock.gaps, beside(document, "pyproject.toml"), "uv lock")
 
 
-class _Graph:
+class _UvGraph:
     def __init__(self, lock: TomlLock) -> None:
         self._lock = lock
         self._packages = [_sourced(package) for package in lock.packages()]
@@ -50,15 +50,15 @@ class _Graph:
             step = Step("uv", one_of_each(pins), resolved=True)
             yield Variant((step,), choice.label, python=python, optional=optional)
 
-    def _choices(self) -> list[Choice]:
-        found = [Choice()]
+    def _choices(self) -> list[DependencySet]:
+        found = [DependencySet()]
         for member in self._members:
-            found += [Choice("extra", name) for name in inner(member.table, _TABLES["extra"])]
-            found += [Choice("group", name) for name in inner(member.table, _TABLES["group"])]
-        found += [Choice("group", name) for name in inner(self._manifest, "dependency-groups")]
+            found += [DependencySet("extra", name) for name in inner(member.table, _TABLES["extra"])]
+            found += [DependencySet("group", name) for name in inner(member.table, _TABLES["group"])]
+        found += [DependencySet("group", name) for name in inner(self._manifest, "dependency-groups")]
         return list(dict.fromkeys(found))
 
-    def _switches(self, choice: Choice) -> frozenset[str]:
+    def _switches(self, choice: DependencySet) -> frozenset[str]:
         """The names by which markers refer to a choice, and to the members' extras that it asks for in turn."""
         names = set()
         for member in self._members if choice.kind else ():
@@ -69,7 +69,7 @@ class _Graph:
                 names.update(f"extra-{len(other)}-{other}-{extra}" for extra in texts(edge, "extra"))
         return frozenset(names)
 
-    def _roots(self, choice: Choice) -> Iterator[Edge]:
+    def _roots(self, choice: DependencySet) -> Iterator[Edge]:
         for member in self._members:
             yield (member, ""), markers.EVERYWHERE
             yield (member, choice.label), markers.EVERYWHERE
@@ -83,7 +83,7 @@ class _Graph:
 
     def _edges(self, switches: frozenset[str], part: Part) -> Iterator[Edge]:
         package, label = part
-        choice = Choice.labelled(label)
+        choice = DependencySet.labelled(label)
         holder = inner(package.table, _TABLES[choice.kind]) if label else package.table
         for edge in tables(holder, choice.name or "dependencies"):
             yield from self._follow(edge, switches, package)

@@ -7,8 +7,9 @@ from dataclasses import replace
 
 from envsolve.formats.pyproject import edit_pins
 from envsolve.formats.pyproject.edit_indexes import name_for
-from envsolve.formats.pyproject.edit_pins import NO_ADDRESS, Move, node_of, same_address
+from envsolve.formats.pyproject.edit_pins import NO_ADDRESS, IndexMove, node_of, same_address
 from envsolve.formats.pyproject.reading import named
+from envsolve.formats.syntax.entries import refuse_later
 from envsolve.formats.syntax.toml_draft import TomlDraft, Value
 from envsolve.formats.syntax.toml_nodes import Path
 from envsolve.model.changes import Change, NotEditable, PinChange, SettingChange, SourceChange
@@ -17,6 +18,7 @@ from envsolve.model.text import Edit
 
 
 def edits(spec: Spec, variant: Variant, changes: Sequence[Change]) -> list[Edit]:
+    refuse_later(changes, "a Pipfile")
     draft = TomlDraft(spec.documents[spec.path])
     original, moves = draft.root, edit_pins.moves(variant, changes)
     pins = [change for change in dict.fromkeys(changes) if isinstance(change, PinChange)]
@@ -49,8 +51,6 @@ def _change_pin(draft: TomlDraft, change: PinChange, path: Path | None, table: P
     old, new = change.old, change.new
     if new and new.ecosystem != "pip":
         raise NotEditable(f"a Pipfile cannot name the {new.ecosystem} package {new}")
-    if change.later:
-        raise NotEditable(f"a Pipfile is installed in one step, and {new} needs a later one")
     if path and old and new:
         before, after = _fields(old), _fields(replace(new, marker=new.marker or old.marker))
         fields = {key: value for key, value in after.items() if value != before[key]}
@@ -72,7 +72,7 @@ def _fields(pin: Pin) -> dict[str, Value | None]:
     }
 
 
-def _change_source(draft: TomlDraft, change: SourceChange, moves: dict[str, Move]) -> None:
+def _change_source(draft: TomlDraft, change: SourceChange, moves: dict[str, IndexMove]) -> None:
     new = change.new
     if new and "index" not in new.kind:
         raise NotEditable(f"a Pipfile's sources are indexes, and {new.address or new.kind} is none")

@@ -13,7 +13,7 @@ from envsolve.formats.extras import is_alternative
 from envsolve.formats.pyproject import markers
 from envsolve.formats.pyproject.reading import Manifest, direct_address
 from envsolve.formats.syntax.pip_syntax import parse_constraint, parse_requirement
-from envsolve.formats.syntax.toml_nodes import Node
+from envsolve.formats.syntax.toml_nodes import TomlNode
 from envsolve.model.spec import Pin, Spec, Step, Variant
 from envsolve.model.text import Document
 from envsolve.model.versions import canonical, minor
@@ -29,7 +29,9 @@ def read(document: Document, context: Context) -> Spec:
     python = reading.mention(stated, minor(stated.text) and f"=={minor(stated.text)}.*")
     sources = reading.source("index", root["source"][0]["url"])
     if root["pipenv"]["install_search_all_sources"].value is True:
-        sources += [each for source in root["source"].items[1:] for each in reading.source("extra-index", source["url"])]
+        sources += [
+            each for source in root["source"].items[1:] for each in reading.source("extra-index", source["url"])
+        ]
     options = frozenset(["pre"] if root["pipenv"]["allow_prereleases"].value is True else [])
     base = _pins(reading, root["packages"])
     sets = {key: _pins(reading, table) for key, table in root.children.items() if key not in _NOT_CATEGORIES}
@@ -40,7 +42,7 @@ def read(document: Document, context: Context) -> Spec:
     return reading.spec("pipfile", variants)
 
 
-def _pins(reading: Manifest, table: Node) -> list[Pin]:
+def _pins(reading: Manifest, table: TomlNode) -> list[Pin]:
     found = []
     for entry in reading.entries(table):
         with reading.tolerating(reading.entry_span(entry)):
@@ -48,7 +50,7 @@ def _pins(reading: Manifest, table: Node) -> list[Pin]:
     return found
 
 
-def _pin(reading: Manifest, entry: Node) -> Pin:
+def _pin(reading: Manifest, entry: TomlNode) -> Pin:
     version = entry["version"] if isinstance(entry.value, dict) else entry
     if version and not isinstance(version.value, str):
         raise ValueError("expected a version in quotes")
@@ -63,7 +65,7 @@ def _pin(reading: Manifest, entry: Node) -> Pin:
     return reading.addressed(pin, direct_address(entry))
 
 
-def _address(sources: list[Node], name: str) -> str:
+def _address(sources: list[TomlNode], name: str) -> str:
     """Empty for the first source, which serves every package."""
     named = next((source for source in sources if source["name"].text == name), None)
     if name and not named and name != "pypi":

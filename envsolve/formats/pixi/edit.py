@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from envsolve.formats.context import Context
-from envsolve.formats.pixi.read import CUDA, Environment, Workspace
+from envsolve.formats.pixi.read import CUDA, PixiEnvironment, Workspace
 from envsolve.formats.pyproject import edit_pins
 from envsolve.formats.pyproject.edit_pins import NO_ADDRESS, is_string, node_of, same_address
 from envsolve.formats.pyproject.reading import Manifest, named
-from envsolve.formats.syntax.toml_draft import Draft, Value
-from envsolve.formats.syntax.toml_nodes import Node, Path
+from envsolve.formats.syntax.entries import refuse_later
+from envsolve.formats.syntax.toml_draft import TomlDraft, Value
+from envsolve.formats.syntax.toml_nodes import Path, TomlNode
 from envsolve.model.changes import Change, NotEditable, PinChange, SettingChange, SourceChange
 from envsolve.model.spec import Pin, Source, Spec, Variant
 from envsolve.model.text import Edit
@@ -22,16 +23,17 @@ _TABLES = {"conda": "dependencies", "pip": "pypi-dependencies"}
 
 
 def edits(spec: Spec, variant: Variant, changes: Sequence[Change]) -> list[Edit]:
-    return _Manifest(spec, variant).edits(list(dict.fromkeys(changes))) if changes else []
+    refuse_later(changes, "`[pypi-dependencies]`")
+    return _PixiEditor(spec, variant).edits(list(dict.fromkeys(changes))) if changes else []
 
 
-class _Manifest:
+class _PixiEditor:
     def __init__(self, spec: Spec, variant: Variant) -> None:
         self._variant = variant
-        self._draft = Draft(spec.documents[spec.path])
+        self._draft = TomlDraft(spec.documents[spec.path])
         self._original = self._draft.root
         self._first, self._first_environment = self._now()
-        self._home: Node = self._first.default
+        self._home: TomlNode = self._first.default
         """The feature or target that new entries go to."""
 
     def edits(self, changes: list[Change]) -> list[Edit]:
@@ -46,14 +48,15 @@ class _Manifest:
                 new = change.new
                 self._change_source(change, any(new and same_address(m.address, new.address) for m in moves.values()))
         self._admit(pins)
+        self._align_indexes(moves)
         return self._draft.edits()
 
-    def _now(self) -> tuple[Workspace, Environment]:
+    def _now(self) -> tuple[Workspace, PixiEnvironment]:
         workspace = Workspace(Manifest(self._draft.document, Context(), self._draft.root))
         wanted = self._variant.name, self._variant.platform
         return workspace, next(each for each in workspace.environments() if (each.name, each.platform.subdir) == wanted)
 
-    def _with_indexes(self, changes: list[PinChange], moves: dict[str, edit_pins.Move]) -> list[PinChange]:
+    def _with_indexes(self, changes: list[PinChange], moves: dict[str, edit_pins.IndexMove]) -> list[PinChange]:
         """pixi writes a package's index in its own entry, so each move is a change to a pin."""
         changed = {pin.name for change in changes for pin in (change.old, change.new) if pin and pin.ecosystem == "pip"}
         for name, move in moves.items():
@@ -67,6 +70,18 @@ class _Manifest:
             else change
             for change in changes
         ]
+
+    def _align_indexes(self, moves: dict[str, edit_pins.IndexMove]) -> None:
+        """An environment joins its features' entries for a package, and they cannot name different indexes."""
+        workspace, own = self._now()
+        for name, move in moves.items():
+            self._draft.reason = move.reason
+            moved = {entry.path for entry in _pypi_entries(own, name)}
+            for environment in workspace.environments():
+                entries = _pypi_entries(environment, name)
+                for entry in entries if moved & {each.path for each in entries} else ():
+                    if entry["index"] and not same_address(entry["index"].text, move.address):
+                        edit_pins.update_entry(self._draft, entry.path, {"index": move.address or None})
 
     def _change_pins(self, changes: list[PinChange]) -> None:
         nodes = {change: node_of(self._original, change.old) for change in changes if change.old}
@@ -88,11 +103,11 @@ class _Manifest:
             if change.new:
                 self._add(self._home, change.new)
 
-    def _own_feature(self, changed: list[Node]) -> Node:
+    def _own_feature(self, changed: list[TomlNode]) -> TomlNode:
         features = self._first_environment.features
         return self._first.default if changed or self._first.default in features or not features else features[-1]
 
-    def _layer_of(self, node: Node) -> Node:
+    def _layer_of(self, node: TomlNode) -> TomlNode:
         """The feature or target that a pin belongs to."""
         if not is_string(node):
             holder = self._original.at(node.path[:-2])
@@ -103,7 +118,7 @@ class _Manifest:
             else self._first.default["feature"][str(node.path[-2])]
         )
 
-    def _placed(self, layer: Node, pin: Pin) -> Path:
+    def _placed(self, layer: TomlNode, pin: Pin) -> Path:
         """Nothing built for CUDA exists for macOS, so in a workspace that has it such a pin goes under a target."""
         for_cuda = pin.build or pin.source or "+" in pin.exact or re.search(r"cuda|gpu|cu\d", pin.name)
         users = [each for each in self._first.environments() if layer.path in [f.path for f in each.features]]
@@ -111,7 +126,7 @@ class _Manifest:
             return *layer.path, "target", self._variant.platform
         return layer.path
 
-    def _replace(self, node: Node, old: Pin, new: Pin) -> None:
+    def _replace(self, node: TomlNode, old: Pin, new: Pin) -> None:
         layer = self._layer_of(node)
         elsewhere = self._placed(layer, new) != layer.path
         if is_string(node):
@@ -133,7 +148,7 @@ class _Manifest:
             if old.name != new.name:
                 self._draft.rename(node.path, new.name)
 
-    def _add(self, layer: Node, pin: Pin) -> None:
+    def _add(self, layer: TomlNode, pin: Pin) -> None:
         if pin.ecosystem not in _TABLES:
             raise NotEditable(f"pixi cannot install the {pin.ecosystem} package {pin.name}")
         table = self._draft.root.at((*self._placed(layer, pin), _TABLES[pin.ecosystem]))
@@ -161,7 +176,7 @@ class _Manifest:
         if new and not tied:
             self._add_source(new)
 
-    def _place_of(self, source: Source) -> Node | None:
+    def _place_of(self, source: Source) -> TomlNode | None:
         workspace, environment = self._now()
         if source.kind == "channel":
             nodes = [item["channel"] or item for item in workspace.channels(environment)]
@@ -239,6 +254,13 @@ class _Manifest:
                 self._allow_python(version[0])
             if (needed := _cuda_major(pin)) > major(self._now()[1].cuda.text):
                 self._declare_cuda(str(needed))
+
+
+def _pypi_entries(environment: PixiEnvironment, name: str) -> list[TomlNode]:
+    """The entry that is in force in each feature, where a target's overrides the feature's own."""
+    layers = (environment.layers(feature)[::-1] for feature in environment.features)
+    found = (next(filter(None, (named(layer["pypi-dependencies"], name) for layer in own)), None) for own in layers)
+    return [entry for entry in found if entry]
 
 
 def _cuda_major(pin: Pin) -> int:

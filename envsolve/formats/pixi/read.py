@@ -9,11 +9,11 @@ from fnmatch import fnmatchcase
 
 from envsolve.formats.context import Context
 from envsolve.formats.extras import is_alternative
-from envsolve.formats.pyproject.reading import Choice, Manifest, direct_address
+from envsolve.formats.pyproject.reading import DependencySet, Manifest, direct_address
 from envsolve.formats.pyproject.standard import BASE, read_sets
 from envsolve.formats.syntax.conda_syntax import channel_name, parse_matchspec, parse_package_address, parse_version
 from envsolve.formats.syntax.pip_syntax import parse_constraint, parse_requirement
-from envsolve.formats.syntax.toml_nodes import Node
+from envsolve.formats.syntax.toml_nodes import TomlNode
 from envsolve.model.spec import Mention, Pin, Source, Spec, Step, Variant
 from envsolve.model.text import Document
 from envsolve.model.versions import canonical, numbers
@@ -32,14 +32,14 @@ def read(document: Document, context: Context) -> Spec:
 class Platform:
     """An entry of `platforms`: a subdir, or a table that adds a name and virtual packages to one."""
 
-    node: Node
+    node: TomlNode
 
     @property
     def subdir(self) -> str:
         return self.node.text or self.node["platform"].text or self.node["name"].text
 
     @property
-    def cuda(self) -> Node:
+    def cuda(self) -> TomlNode:
         return self.node["cuda"]["driver"] or self.node["cuda"]
 
     @property
@@ -54,21 +54,21 @@ class Platform:
 
 
 @dataclass(frozen=True, slots=True)
-class Environment:
+class PixiEnvironment:
     """One environment on one platform."""
 
     name: str
     platform: Platform
-    features: tuple[Node, ...]
+    features: tuple[TomlNode, ...]
     """The one that takes precedence first."""
 
-    def layers(self, feature: Node) -> list[Node]:
+    def layers(self, feature: TomlNode) -> list[TomlNode]:
         """A feature's own tables and then those of its targets, which override them."""
         targets = feature["target"].children.values()
         return [feature, *(target for target in targets if self.platform.matches(target.key))]
 
     @property
-    def cuda(self) -> Node:
+    def cuda(self) -> TomlNode:
         """The highest CUDA version declared; a missing node when there is none."""
         declared = [feature["system-requirements"]["cuda"] for feature in self.features]
         return max([self.platform.cuda, *declared], key=lambda node: numbers(node.text))
@@ -100,7 +100,7 @@ class Workspace:
                 optional=named or {(subdir, True), (subdir, False)} <= declared,
             )
 
-    def environments(self) -> Iterator[Environment]:
+    def environments(self) -> Iterator[PixiEnvironment]:
         tables = {"default": self.default["environments"]["default"], **self.default["environments"].children}
         platforms = [Platform(node) for node in self.header["platforms"].items] or [Platform(self.header["platforms"])]
         for name, table in tables.items():
@@ -112,9 +112,9 @@ class Workspace:
             for platform in platforms + _added_platforms(features, platforms):
                 if all(platform.name in names or platform.subdir in names for names in own):
                     several = sum(other.subdir == platform.subdir for other in platforms) > 1
-                    yield Environment(f"{name}/{platform.name}" if several else name, platform, tuple(features))
+                    yield PixiEnvironment(f"{name}/{platform.name}" if several else name, platform, tuple(features))
 
-    def channels(self, environment: Environment) -> list[Node]:
+    def channels(self, environment: PixiEnvironment) -> list[TomlNode]:
         """The entries of every `channels` list, in order of priority."""
         lists = [feature["channels"] for feature in environment.features if feature is not self.default]
         if self.default in environment.features or not any(lists):
@@ -122,7 +122,7 @@ class Workspace:
         entries = [item for each in lists for item in each.items]
         return sorted(entries, key=lambda item: -(item["priority"].value if type(item["priority"].value) is int else 0))
 
-    def _conda_step(self, environment: Environment) -> Step:
+    def _conda_step(self, environment: PixiEnvironment) -> Step:
         pins = [pin for entry in self._entries(environment, *_CONDA_TABLES) for pin in self._conda_pin(entry)]
         limits = [pin for entry in self._entries(environment, "constraints") for pin in self._conda_pin(entry)]
         channels: dict[str, Source] = {}
@@ -140,7 +140,7 @@ class Workspace:
             variables={CUDA: environment.cuda.text},
         )
 
-    def _pypi_step(self, environment: Environment) -> Step:
+    def _pypi_step(self, environment: PixiEnvironment) -> Step:
         pins = [pin for entry in self._entries(environment, "pypi-dependencies") for pin in self._pypi_pin(entry)]
         indexes = {pin.name: pin.source for pin in pins}
         standard = [pin for feature in environment.features for pin in self._standard_pins(feature)]
@@ -149,36 +149,36 @@ class Workspace:
         overrides = [entry for table in tables for entry in self._reading.entries(table["dependency-overrides"])]
         for override in (pin for entry in overrides for pin in self._pypi_pin(entry)):
             others = [pin for pin in pins if pin.name != override.name]
-            pins = [*others, replace(override, only_constrains=len(others) == len(pins))]
+            pins = [*others, replace(override, only_constrains=len(others) == len(pins), overrides=True)]
         strategies = [f"index-strategy={table['index-strategy'].text}" for table in tables if table["index-strategy"]]
         span = self._reading.span(self.default["pypi-dependencies"] or self.header)
         sources = tuple(source for table in tables for source in self._indexes(table))
         return Step("uv", tuple(pins), sources, span, options=frozenset(strategies[:1]))
 
-    def pypi_options(self, environment: Environment) -> list[Node]:
+    def pypi_options(self, environment: PixiEnvironment) -> list[TomlNode]:
         return [each["pypi-options"] for each in (*environment.features, self.header) if each["pypi-options"]]
 
-    def _indexes(self, table: Node) -> Iterator[Source]:
+    def _indexes(self, table: TomlNode) -> Iterator[Source]:
         yield from self._reading.source("index", table["index-url"])
         for item in table["extra-index-urls"].items:
             yield from self._reading.source("extra-index", item)
         for item in table["find-links"].items:
             yield from self._reading.source("find-links", item["url"] or item["path"])
 
-    def _standard_pins(self, feature: Node) -> list[Pin]:
+    def _standard_pins(self, feature: TomlNode) -> list[Pin]:
         """In a `pyproject.toml` the base set belongs to the default feature, and each extra or group is a feature."""
         if not self._sets:
             return []
         name = canonical(feature.key)
-        choices = [BASE] if feature is self.default else [Choice("extra", name), Choice("group", name)]
+        choices = [BASE] if feature is self.default else [DependencySet("extra", name), DependencySet("group", name)]
         return [pin for choice in choices for pin in self._sets.wanted(choice, with_base=False).pins]
 
-    def _entries(self, environment: Environment, *tables: str) -> Iterator[Node]:
+    def _entries(self, environment: PixiEnvironment, *tables: str) -> Iterator[TomlNode]:
         for feature in environment.features[::-1]:
             found = [layer[table] for layer in environment.layers(feature) for table in tables]
             yield from {entry.key.lower(): entry for each in found for entry in self._reading.entries(each)}.values()
 
-    def _conda_pin(self, entry: Node) -> list[Pin]:
+    def _conda_pin(self, entry: TomlNode) -> list[Pin]:
         span = self._reading.entry_span(entry)
         shared = self.header["dependencies"][entry.key]
         table = shared if entry["workspace"].value is True and shared else entry
@@ -192,7 +192,7 @@ class Workspace:
             return [replace(pin, constraint=constraint, build=build, source=channel, url=direct_address(table))]
         return []
 
-    def _pypi_pin(self, entry: Node) -> list[Pin]:
+    def _pypi_pin(self, entry: TomlNode) -> list[Pin]:
         span = self._reading.entry_span(entry)
         with self._reading.tolerating(span):
             version, marker = _version(entry).strip(), entry["env-markers"].text
@@ -204,25 +204,25 @@ class Workspace:
             )
             pins = [self._reading.addressed(pin, direct_address(entry))]
             if self._sets and pin.name == self._sets.name:
-                choices = [Choice("extra", extra) for extra in pin.extras]
+                choices = [DependencySet("extra", extra) for extra in pin.extras]
                 pins += [each for choice in choices for each in self._sets.wanted(choice, with_base=False).pins]
             return pins
         return []
 
-    def _activation(self, environment: Environment) -> dict[str, Mention]:
+    def _activation(self, environment: PixiEnvironment) -> dict[str, Mention]:
         layers = [layer for feature in environment.features[::-1] for layer in environment.layers(feature)]
         entries = [entry for layer in layers for entry in layer["activation"]["env"].children.values()]
         return {entry.key: Mention(entry.text, self._reading.span(entry)) for entry in entries}
 
 
-def _added_platforms(features: list[Node], declared: list[Platform]) -> list[Platform]:
+def _added_platforms(features: list[TomlNode], declared: list[Platform]) -> list[Platform]:
     """Those that only a feature lists."""
     known = {name for platform in declared for name in (platform.name, platform.subdir)}
     listed = {item.text: item for feature in features for item in feature["platforms"].items}
     return [Platform(item) for name, item in listed.items() if name not in known and re.fullmatch(r"\w+-\w+", name)]
 
 
-def _version(entry: Node) -> str:
+def _version(entry: TomlNode) -> str:
     version = entry["version"] if isinstance(entry.value, dict) else entry
     if version and not isinstance(version.value, str):
         raise ValueError("expected a version in quotes")

@@ -10,18 +10,18 @@ from dataclasses import replace
 from envsolve.formats.context import Context
 from envsolve.formats.pixi import edit as pixi
 from envsolve.formats.pyproject import edit_pins, python_version
-from envsolve.formats.pyproject.edit_indexes import Indexes, PdmIndexes, PoetryIndexes, UvIndexes
-from envsolve.formats.pyproject.edit_pins import NO_ADDRESS, Move, is_string, node_of, same_address
+from envsolve.formats.pyproject.edit_indexes import IndexTables, PdmIndexes, PoetryIndexes, UvIndexes
+from envsolve.formats.pyproject.edit_pins import NO_ADDRESS, IndexMove, is_string, node_of, same_address
 from envsolve.formats.pyproject.read import NO_SOURCES, tool_of
-from envsolve.formats.pyproject.reading import Choice, Manifest, named, project_table
+from envsolve.formats.pyproject.reading import DependencySet, Manifest, named, project_table
 from envsolve.formats.pyproject.standard import BASE, dynamic_files
-from envsolve.formats.syntax.toml_draft import Draft, Value
-from envsolve.formats.syntax.toml_nodes import Node, Path
+from envsolve.formats.syntax.entries import refuse_later
+from envsolve.formats.syntax.toml_draft import TomlDraft, Value
+from envsolve.formats.syntax.toml_nodes import Path, TomlNode
 from envsolve.model.changes import Change, NotEditable, PinChange, SettingChange, SourceChange
 from envsolve.model.spec import Pin, Spec, Variant
 from envsolve.model.text import Edit
 from envsolve.model.versions import canonical, pip_allows
-
 
 
 def edits(spec: Spec, variant: Variant, changes: Sequence[Change]) -> list[Edit]:
@@ -34,9 +34,18 @@ def edits(spec: Spec, variant: Variant, changes: Sequence[Change]) -> list[Edit]
         _refuse_indexes(changes)
     if tool == "pixi" and NO_SOURCES not in step.options:
         return pixi.edits(spec, variant, changes)
-    if len(variant.steps) > 1:
+    if step.installer == "conda":
         raise NotEditable("this project's dependencies are conda-lock's; change them by hand and lock again")
-    return _Project(spec, variant, tool).edits(list(dict.fromkeys(changes)))
+    if tool != "uv":
+        refuse_later(changes, "this project")
+    spec = replace(spec, variants=tuple(map(_in_one_step, spec.variants)))
+    return _Project(spec, _in_one_step(variant), tool).edits(list(dict.fromkeys(changes)))
+
+
+def _in_one_step(variant: Variant) -> Variant:
+    """uv's two phases are written in the same lists."""
+    pins = tuple(pin for step in variant.steps for pin in step.pins)
+    return replace(variant, steps=(replace(variant.steps[0], pins=pins),))
 
 
 class _Project:
@@ -44,9 +53,9 @@ class _Project:
         self._spec = spec
         self._variant = variant
         self._tool = tool
-        self._draft = Draft(spec.documents[spec.path])
+        self._draft = TomlDraft(spec.documents[spec.path])
         self._original = self._draft.root
-        kinds: dict[str, type[Indexes]] = {"poetry": PoetryIndexes, "pdm": PdmIndexes}
+        kinds: dict[str, type[IndexTables]] = {"poetry": PoetryIndexes, "pdm": PdmIndexes}
         self._indexes = kinds.get(tool, UvIndexes)(self._draft, spec, variant)
         self._elsewhere: list[Edit] = []
 
@@ -61,6 +70,10 @@ class _Project:
             self._draft.reason = change.reason
             if isinstance(change, SettingChange):
                 self._set(change)
+            elif isinstance(change, PinChange) and change.later and change.new:
+                unisolated = self._draft.root["tool"]["uv"]["no-build-isolation-package"]
+                if change.new.name not in map(canonical, unisolated.texts):
+                    self._draft.append(unisolated.path, change.new.name)
             elif isinstance(change, SourceChange):
                 new = change.new
                 self._indexes.change(change, any(new and same_address(m.address, new.address) for m in moves.values()))
@@ -68,14 +81,14 @@ class _Project:
         self._indexes.tidy()
         return self._draft.edits() + self._elsewhere
 
-    def _undeclared(self, moves: dict[str, Move], changes: list[PinChange]) -> list[PinChange]:
+    def _undeclared(self, moves: dict[str, IndexMove], changes: list[PinChange]) -> list[PinChange]:
         """An index can be tied only to a package that the project names itself."""
         names = {pin.name for pin in self._variant.steps[0].pins if not pin.only_constrains}
         names |= {change.new.name for change in changes if change.new} | {c.old.name for c in changes if c.old}
         missing = {name: move for name, move in moves.items() if move.address and name not in names}
         return [PinChange(0, None, Pin(name, "pip"), move.reason) for name, move in missing.items()]
 
-    def _abandoned(self, changes: list[PinChange]) -> dict[str, Move]:
+    def _abandoned(self, changes: list[PinChange]) -> dict[str, IndexMove]:
         """The ties of packages that the project no longer names."""
         gone = [change for change in changes if change.old and (change.old.source or change.old.url)]
         spans = {
@@ -83,7 +96,7 @@ class _Project:
         }
         left = {pin.name for variant in self._spec.variants for pin in variant.steps[0].pins if pin.span not in spans}
         left |= {change.new.name for change in changes if change.new}
-        return {c.old.name: Move("", c.reason, c.old) for c in gone if c.old and c.old.name not in left}
+        return {c.old.name: IndexMove("", c.reason, c.old) for c in gone if c.old and c.old.name not in left}
 
     def _change_pins(self, changes: list[PinChange]) -> None:
         """Replacements and additions leave every path as it was, so removals come last."""
@@ -124,7 +137,7 @@ class _Project:
             beside = self._spec.documents[path].span(0, 0) if path else None
             self._elsewhere += pin_edits(self._spec.documents, plain, beside)
 
-    def _home(self, changed: list[Node], changes: list[PinChange]) -> Path | str:
+    def _home(self, changed: list[TomlNode], changes: list[PinChange]) -> Path | str:
         """Where new pins go: beside those that change, or else into the variant's own set. A string names a file."""
         for node in changed:
             path = node.path[:-1] if is_string(node) or isinstance(node.step, str) else node.path[:-2]
@@ -133,7 +146,7 @@ class _Project:
         for change in changes:
             if change.old and change.old.span and not self._is_here(change.old):
                 return change.old.span.file
-        root, choice = self._original, Choice.labelled(self._variant.name)
+        root, choice = self._original, DependencySet.labelled(self._variant.name)
         files = dynamic_files(root)
         if listed := files.get(choice) or files.get(BASE):
             return os.path.normpath(os.path.join(os.path.dirname(self._spec.path), listed[0].text))
@@ -156,11 +169,11 @@ class _Project:
             return replace(new, constraint=new.constraint.partition("+")[0])
         return new
 
-    def _replace(self, node: Node, old: Pin, new: Pin) -> None:
+    def _replace(self, node: TomlNode, old: Pin, new: Pin) -> None:
         if is_string(node):
             self._draft.set(node.path, edit_pins.rewritten(node.text, old, new))
             if isinstance(self._indexes, PoetryIndexes) and new.constraint != old.constraint:
-                self._update_additions(self._indexes.additions(old.name, Move("", "", old)), new)
+                self._update_additions(self._indexes.additions(old.name, IndexMove("", "", old)), new)
         elif "overrides" in node.path:
             self._draft.set(node.path, new.url or new.constraint)
         else:
@@ -234,7 +247,9 @@ def _refuse_indexes(changes: Sequence[Change]) -> None:
     for change in changes:
         new = None if isinstance(change, SettingChange) else change.new
         if address := new.source if isinstance(new, Pin) else new and new.address:
-            raise NotEditable(f"pip reads no index from a pyproject.toml, and {address} is needed; uv does (`--installer uv`)")
+            raise NotEditable(
+                f"pip reads no index from a pyproject.toml, and {address} is needed; uv does (`--installer uv`)"
+            )
 
 
 def _refuse_conda(changes: list[Change]) -> None:
@@ -245,10 +260,10 @@ def _refuse_conda(changes: list[Change]) -> None:
             raise NotEditable(f"this project cannot name the conda channel {change.new.address}")
 
 
-def _find_links_as_moves(changes: list[Change]) -> dict[str, Move]:
+def _find_links_as_moves(changes: list[Change]) -> dict[str, IndexMove]:
     """To Poetry, a page of links is a source like any other."""
     return {
-        name: Move(change.new.address, change.reason)
+        name: IndexMove(change.new.address, change.reason)
         for change in changes
         if isinstance(change, SourceChange) and change.new and change.new.kind == "find-links"
         for name in change.serves

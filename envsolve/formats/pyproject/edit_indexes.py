@@ -9,20 +9,20 @@ from itertools import count
 from envsolve.formats.context import Context
 from envsolve.formats.pyproject import markers
 from envsolve.formats.pyproject import read as pyproject
-from envsolve.formats.pyproject.edit_pins import NO_ADDRESS, Move, is_string, node_of, same_address, update_entry
+from envsolve.formats.pyproject.edit_pins import NO_ADDRESS, IndexMove, is_string, node_of, same_address, update_entry
 from envsolve.formats.pyproject.poetry import Poetry, is_explicit
-from envsolve.formats.pyproject.reading import Choice, Manifest, named
+from envsolve.formats.pyproject.reading import DependencySet, Manifest, named
 from envsolve.formats.pyproject.standard import read_sets
 from envsolve.formats.pyproject.ties import Tie
 from envsolve.formats.pyproject.uv import Uv, choice_of
-from envsolve.formats.syntax.toml_draft import Draft, Value
-from envsolve.formats.syntax.toml_nodes import Node, Path
+from envsolve.formats.syntax.toml_draft import TomlDraft, Value
+from envsolve.formats.syntax.toml_nodes import Path, TomlNode
 from envsolve.model.changes import NotEditable, SourceChange
 from envsolve.model.spec import Pin, Source, Spec, Variant
 from envsolve.model.versions import canonical
 
 
-class Indexes:
+class IndexTables:
     """What the tools have in common: an array of tables with a name and an address each."""
 
     table: Path
@@ -30,10 +30,10 @@ class Indexes:
     """The key by which a package names its index."""
     explicit: Mapping[str, Value]
 
-    def __init__(self, draft: Draft, spec: Spec, variant: Variant) -> None:
+    def __init__(self, draft: TomlDraft, spec: Spec, variant: Variant) -> None:
         self._draft = draft
         self._spec = spec
-        self._choice = Choice.labelled(variant.name)
+        self._choice = DependencySet.labelled(variant.name)
         self._installer = variant.steps[0].installer
         self._used_before = {node.text for node in self._references()}
 
@@ -49,7 +49,7 @@ class Indexes:
         if new and not tied:
             self._add(new)
 
-    def move(self, moves: Mapping[str, Move]) -> None:
+    def move(self, moves: Mapping[str, IndexMove]) -> None:
         for address in dict.fromkeys(move.address for move in moves.values()):
             going = {name: move for name, move in moves.items() if move.address == address}
             self._draft.reason = next(iter(going.values())).reason
@@ -82,7 +82,7 @@ class Indexes:
         self._draft.add_table(self.table, {"name": name, "url": address, **self.explicit})
         return name
 
-    def _retarget(self, place: Node, address: str) -> None:
+    def _retarget(self, place: TomlNode, address: str) -> None:
         """A name that ends as the address does, such as `pytorch-cu118`, follows it."""
         was, name = _last_segment(place.text), self._draft.root.at(place.path[:-1])["name"]
         self._draft.set(place.path, address)
@@ -95,7 +95,7 @@ class Indexes:
     def _names(self) -> set[str]:
         return {index["name"].text.lower() for index in self._draft.root.at(self.table).items} | {"pypi"}
 
-    def _place_of(self, source: Source) -> Node | None:
+    def _place_of(self, source: Source) -> TomlNode | None:
         """Where a source that serves any package is written."""
         table = self._draft.root.at(self.table[:2])
         if source.span and source.span.file != self._spec.path:
@@ -106,11 +106,11 @@ class Indexes:
         plain = [node for key in ("index-url", "extra-index-url", "find-links") for node in table[key].each]
         return next((node for node in shared + plain if same_address(node.text, source.address)), None)
 
-    def _references(self) -> list[Node]:
+    def _references(self) -> list[TomlNode]:
         nodes = self._draft.root.at(self.table[:2]).walk()
         return [node for node in nodes if node.key == self.reference and node.text]
 
-    def _is_private(self, index: Node) -> bool:
+    def _is_private(self, index: TomlNode) -> bool:
         """Whether nothing but this file's own ties can depend on it."""
         return self._is_explicit(index) and not self._draft.root["tool"]["uv"]["workspace"]
 
@@ -122,17 +122,17 @@ class Indexes:
 
     def _pins(self, name: str) -> list[Pin]:
         """The variant's pins of a package, as the draft now has them."""
-        steps = [each.steps[-1] for each in self._variants() if each.name == self._choice.label]
+        steps = [step for each in self._variants() if each.name == self._choice.label for step in each.steps]
         pins = [pin for step in steps for pin in step.pins if pin.name == name]
         return [pin for pin in pins if pin.span and pin.span.file == self._spec.path]
 
-    def _is_explicit(self, index: Node) -> bool:
+    def _is_explicit(self, index: TomlNode) -> bool:
         raise NotImplementedError
 
     def _add(self, source: Source) -> None:
         raise NotImplementedError
 
-    def _targets(self, name: str, move: Move) -> list[Path]:
+    def _targets(self, name: str, move: IndexMove) -> list[Path]:
         """The tables that say where a package comes from now."""
         raise NotImplementedError
 
@@ -140,7 +140,7 @@ class Indexes:
         raise NotImplementedError
 
 
-class UvIndexes(Indexes):
+class UvIndexes(IndexTables):
     table = ("tool", "uv", "index")
     reference = "index"
     explicit = {"explicit": True}  # noqa: RUF012
@@ -151,7 +151,7 @@ class UvIndexes(Indexes):
             self._draft.remove(self._SOURCES)
         super().tidy()
 
-    def _is_explicit(self, index: Node) -> bool:
+    def _is_explicit(self, index: TomlNode) -> bool:
         return index["explicit"].value is True
 
     def _add(self, source: Source) -> None:
@@ -170,7 +170,7 @@ class UvIndexes(Indexes):
         reading = self._reading()
         return Uv(reading).ties(name, read_sets(reading).wanted(self._choice))
 
-    def _targets(self, name: str, move: Move) -> list[Path]:
+    def _targets(self, name: str, move: IndexMove) -> list[Path]:
         return _concerned(self._ties(name), move)
 
     def _tie(self, name: str, index: str, targets: list[Path]) -> None:
@@ -186,15 +186,15 @@ class UvIndexes(Indexes):
         else:
             self._tie_anew(entry, index)
 
-    def _home(self, name: str) -> Choice:
+    def _home(self, name: str) -> DependencySet:
         """The extra or group in which the variant's requirement on a package is written."""
         for pin in self._pins(name):
             path = node_of(self._draft.root, pin).path
             if "optional-dependencies" in path or path[0] == "dependency-groups":
-                return Choice("extra" if path[0] == "project" else "group", canonical(str(path[-2])))
-        return Choice()
+                return DependencySet("extra" if path[0] == "project" else "group", canonical(str(path[-2])))
+        return DependencySet()
 
-    def _remainder(self, name: str, entry: Node) -> dict[str, Value]:
+    def _remainder(self, name: str, entry: TomlNode) -> dict[str, Value]:
         """The condition of a new source beside others. uv demands that no two overlap."""
         conditions = [tie.marker for tie in self._ties(name)]
         remainder: dict[str, Value] = {"marker": markers.neither(conditions)} if conditions else {}
@@ -208,10 +208,10 @@ class UvIndexes(Indexes):
             self._draft.append(named(self._draft.root["project"]["optional-dependencies"], home.name).path, name)
         return {home.kind: home.name, **remainder}
 
-    def _tie_anew(self, entry: Node, index: str) -> None:
+    def _tie_anew(self, entry: TomlNode, index: str) -> None:
         """Where an alternative names the package too, it keeps its own source, and uv must be told that they clash."""
         home, variants = self._home(entry.key), self._variants()
-        choices = [Choice.labelled(each.name) for each in variants if each.optional]
+        choices = [DependencySet.labelled(each.name) for each in variants if each.optional]
         own = read_sets(self._reading()).pins
         rivals = [each for each in choices if each != home and any(pin.name == entry.key for pin in own[each])]
         if home not in choices or not rivals:
@@ -224,12 +224,12 @@ class UvIndexes(Indexes):
             self._draft.append(conflicts.path, [{str(each.kind): each.name} for each in (home, *clashing)])
 
 
-class PoetryIndexes(Indexes):
+class PoetryIndexes(IndexTables):
     table = ("tool", "poetry", "source")
     reference = "source"
     explicit = {"priority": "explicit"}  # noqa: RUF012
 
-    def _is_explicit(self, index: Node) -> bool:
+    def _is_explicit(self, index: TomlNode) -> bool:
         return is_explicit(index)
 
     def _add(self, source: Source) -> None:
@@ -240,14 +240,14 @@ class PoetryIndexes(Indexes):
         name = name_for(source.address, self._names())
         self._draft.add_table(self.table, {"name": name, "url": source.address, "priority": "primary"})
 
-    def additions(self, name: str, move: Move) -> list[Path]:
+    def additions(self, name: str, move: IndexMove) -> list[Path]:
         """The entries of Poetry's own table that add to a requirement under `[project]`."""
         reading = self._reading()
         poetry, sets = Poetry(reading), read_sets(reading)
         poetry.add_to(sets)
         return _concerned(poetry.ties(name, sets.wanted(self._choice)), move)
 
-    def _targets(self, name: str, move: Move) -> list[Path]:
+    def _targets(self, name: str, move: IndexMove) -> list[Path]:
         nodes = [(node_of(self._draft.root, pin), pin) for pin in self._pins(name)]
         own = [Tie(node, pin.marker, pin.source, pin.url) for node, pin in nodes if not is_string(node)]
         return _concerned(own, move) or self.additions(name, move)
@@ -264,11 +264,11 @@ class PoetryIndexes(Indexes):
                 self._draft.set(entry.path, {"source": index})
 
 
-class PdmIndexes(Indexes):
+class PdmIndexes(IndexTables):
     table = ("tool", "pdm", "source")
     explicit = {"exclude_packages": ["*"]}  # noqa: RUF012
 
-    def _is_explicit(self, index: Node) -> bool:
+    def _is_explicit(self, index: TomlNode) -> bool:
         return "*" in index["exclude_packages"].texts
 
     def _add(self, source: Source) -> None:
@@ -278,7 +278,7 @@ class PdmIndexes(Indexes):
         kind = {"type": "find_links"} if source.kind == "find-links" else {}
         self._draft.add_table(self.table, {"name": name, "url": source.address, **kind})
 
-    def _targets(self, name: str, move: Move) -> list[Path]:
+    def _targets(self, name: str, move: IndexMove) -> list[Path]:
         return []
 
     def _tie(self, name: str, index: str, targets: list[Path]) -> None:
@@ -293,7 +293,7 @@ class PdmIndexes(Indexes):
                 self._draft.remove(source.path if last else own[0].path)
 
 
-def _concerned(ties: list[Tie], move: Move) -> list[Path]:
+def _concerned(ties: list[Tie], move: IndexMove) -> list[Path]:
     """The ties that gave the pin which moves (by default, Linux's), and those that share an index with them."""
     marker = move.old.marker if move.old else ""
     where = markers.places(marker) if marker else markers.on_platform("linux-64")

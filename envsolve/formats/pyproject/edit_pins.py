@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from envsolve.formats.syntax.pip_syntax import parse_requirement
-from envsolve.formats.syntax.toml_draft import Draft, Value
-from envsolve.formats.syntax.toml_nodes import Node, Path
+from envsolve.formats.syntax.toml_draft import TomlDraft, Value
+from envsolve.formats.syntax.toml_nodes import Path, TomlNode
 from envsolve.model.changes import Change, NotEditable, PinChange, SourceChange
 from envsolve.model.spec import Pin, Variant
 from envsolve.model.versions import canonical, numbers
@@ -20,7 +20,7 @@ NO_ADDRESS: Mapping[str, None] = dict.fromkeys(
 
 
 @dataclass(frozen=True, slots=True)
-class Move:
+class IndexMove:
     """A package is to come from an index, or with no address from the default one."""
 
     address: str
@@ -32,9 +32,9 @@ def same_address(one: str, other: str) -> bool:
     return one.rstrip("/") == other.rstrip("/")
 
 
-def moves(variant: Variant, changes: Sequence[Change]) -> dict[str, Move]:
+def moves(variant: Variant, changes: Sequence[Change]) -> dict[str, IndexMove]:
     """By package. Both a pin's own `source` and a source's `serves` can ask for one; the source has the last word."""
-    found: dict[str, Move] = {}
+    found: dict[str, IndexMove] = {}
     olds: dict[str, Pin] = {}
     for change in changes:
         if isinstance(change, PinChange) and (new := change.new) and new.ecosystem == "pip":
@@ -42,7 +42,7 @@ def moves(variant: Variant, changes: Sequence[Change]) -> dict[str, Move]:
             if change.old:
                 olds[new.name] = change.old
             if (old.source, old.url) != (new.source, new.url):
-                found[new.name] = Move("" if new.url else new.source, change.reason, change.old)
+                found[new.name] = IndexMove("" if new.url else new.source, change.reason, change.old)
     step = variant.steps[-1]
     for change in changes:
         if not isinstance(change, SourceChange) or any(s and "index" not in s.kind for s in (change.old, change.new)):
@@ -57,13 +57,13 @@ def moves(variant: Variant, changes: Sequence[Change]) -> dict[str, Move]:
         served = [name for name in change.serves if change.new and (name in tied or not listed)]
         for name in dict.fromkeys([*leaving, *served]):
             if name in served or name not in found or not found[name].address:
-                found[name] = Move(
+                found[name] = IndexMove(
                     change.new.address if change.new else "", change.reason, olds.get(name) or leaving.get(name)
                 )
     return found
 
 
-def node_of(root: Node, pin: Pin) -> Node:
+def node_of(root: TomlNode, pin: Pin) -> TomlNode:
     """The string, the `name = ...` entry or the item of such an entry that a pin was read from."""
     span = pin.span
     for node in root.walk() if span else ():
@@ -74,12 +74,12 @@ def node_of(root: Node, pin: Pin) -> Node:
     raise NotEditable(f"{pin.name} is not written in this file")
 
 
-def _only_leads_on(node: Node, pin: Pin) -> bool:
+def _only_leads_on(node: TomlNode, pin: Pin) -> bool:
     """In `dependencies.torch = "2"` the table has the same text as its one entry."""
     return node.form in ("dotted", "tables") and canonical(node.key) != canonical(pin.name)
 
 
-def is_string(node: Node) -> bool:
+def is_string(node: TomlNode) -> bool:
     """Whether a pin's node is a PEP 508 string in a list."""
     return bool(node.text) and isinstance(node.step, int)
 
@@ -115,7 +115,7 @@ def entry_value(fields: Mapping[str, Value | None]) -> Value:
     return kept if set(kept) - {"version"} else kept.get("version", "*")
 
 
-def update_entry(draft: Draft, path: Path, fields: Mapping[str, Value | None]) -> None:
+def update_entry(draft: TomlDraft, path: Path, fields: Mapping[str, Value | None]) -> None:
     """Change some keys of `name = "version"` or `name = { ... }`. None removes a key."""
     node = draft.root.at(path)
     if isinstance(node.value, dict):

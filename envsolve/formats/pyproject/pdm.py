@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from envsolve.formats.pyproject.reading import Manifest
 from envsolve.formats.pyproject.standard import Wanted
 from envsolve.formats.syntax.pip_syntax import parse_requirement
-from envsolve.formats.syntax.toml_nodes import Node
+from envsolve.formats.syntax.toml_nodes import TomlNode
 from envsolve.model.spec import Pin, Source, Step
 from envsolve.model.versions import canonical
 
@@ -19,7 +19,7 @@ def step(reading: Manifest, wanted: Wanted) -> Step:
     overrides = {pin.name: pin for pin in _overrides(reading, table["resolution"]["overrides"])}
     asked = {pin.name for pin in wanted.pins}
     pins = [pin for pin in wanted.pins if pin.name not in overrides]
-    pins += [replace(pin, only_constrains=name not in asked) for name, pin in overrides.items()]
+    pins += [replace(pin, only_constrains=name not in asked, overrides=True) for name, pin in overrides.items()]
     ordered = table["resolution"]["respect-source-order"].value is True
     return Step(
         "pip",
@@ -29,21 +29,21 @@ def step(reading: Manifest, wanted: Wanted) -> Step:
     )
 
 
-def _overrides(reading: Manifest, table: Node) -> Iterator[Pin]:
+def _overrides(reading: Manifest, table: TomlNode) -> Iterator[Pin]:
     for entry in reading.entries(table):
         joint = " @ " if "://" in entry.text else "==" if entry.text[:1].isdigit() else ""
         with reading.tolerating(reading.entry_span(entry)):
             yield parse_requirement(entry.key + joint + entry.text, reading.entry_span(entry))
 
 
-def _bound(pin: Pin, sources: list[Node]) -> Pin:
+def _bound(pin: Pin, sources: list[TomlNode]) -> Pin:
     for source in sources if not pin.url else ():
         if any(fnmatchcase(pin.name, canonical(glob)) for glob in source["include_packages"].texts):
             return replace(pin, source=source["url"].text)
     return pin
 
 
-def _sources(reading: Manifest, sources: list[Node]) -> Iterator[Source]:
+def _sources(reading: Manifest, sources: list[TomlNode]) -> Iterator[Source]:
     for source in sources:
         if "*" in source["exclude_packages"].texts:
             continue

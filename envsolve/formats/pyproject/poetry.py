@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 
 from envsolve.formats.pyproject import markers, poetry_versions
-from envsolve.formats.pyproject.reading import Choice, Manifest, direct_address
+from envsolve.formats.pyproject.reading import DependencySet, Manifest, direct_address
 from envsolve.formats.pyproject.standard import BASE, Sets, Wanted
 from envsolve.formats.pyproject.ties import Tie, tied
 from envsolve.formats.syntax.pip_syntax import parse_requirement
-from envsolve.formats.syntax.toml_nodes import Node
+from envsolve.formats.syntax.toml_nodes import TomlNode
 from envsolve.model.spec import Mention, Pin, Source, Step
 from envsolve.model.versions import canonical
 
@@ -42,14 +42,14 @@ class Poetry:
                 pins += self._pins(name, option)
         for extra in self._reading.entries(self._table["extras"]):
             pins = [pin for name in extra.texts for pin in optional.get(canonical(name.partition("[")[0]), ())]
-            sets.add(Choice("extra", canonical(extra.key)), pins)
+            sets.add(DependencySet("extra", canonical(extra.key)), pins)
         for group in self._reading.entries(self._table["group"]):
-            choice = Choice("group", canonical(group.key))
+            choice = DependencySet("group", canonical(group.key))
             self._add_group(sets, choice, group["dependencies"])
-            included = [Choice("group", canonical(name)) for name in group["include-groups"].texts]
+            included = [DependencySet("group", canonical(name)) for name in group["include-groups"].texts]
             sets.includes.setdefault(choice, []).extend(included)
         if self._table["dev-dependencies"]:
-            self._add_group(sets, Choice("group", "dev"), self._table["dev-dependencies"])
+            self._add_group(sets, DependencySet("group", "dev"), self._table["dev-dependencies"])
 
     def step(self, wanted: Wanted) -> Step:
         pins = [each for pin in wanted.pins for each in tied(self._reading, pin, self.ties(pin.name, wanted))]
@@ -65,11 +65,11 @@ class Poetry:
                     ties.append(Tie(option, marker, pin.source, pin.url, pin.constraint))
         return ties
 
-    def _add_group(self, sets: Sets, choice: Choice, table: Node) -> None:
+    def _add_group(self, sets: Sets, choice: DependencySet, table: TomlNode) -> None:
         entries = [entry for entry in self._reading.entries(table) if entry.key.lower() != "python"]
         sets.add(choice, [pin for entry in entries for option in entry.each for pin in self._pins(entry.key, option)])
 
-    def _pins(self, name: str, option: Node) -> list[Pin]:
+    def _pins(self, name: str, option: TomlNode) -> list[Pin]:
         span = self._reading.entry_span(option)
         with self._reading.tolerating(span):
             version = option["version"] if isinstance(option.value, dict) else option
@@ -108,16 +108,16 @@ class Poetry:
         )
 
 
-def is_explicit(source: Node) -> bool:
+def is_explicit(source: TomlNode) -> bool:
     return source["priority"].text == "explicit"
 
 
-def _is_supplemental(source: Node) -> bool:
+def _is_supplemental(source: TomlNode) -> bool:
     later = source["priority"].text in ("supplemental", "secondary") or source["secondary"].value is True
     return later and bool(source["url"].text)
 
 
-def _marker(option: Node) -> str:
+def _marker(option: TomlNode) -> str:
     platform = option["platform"].text
     marker = markers.both(
         option["markers"].text.strip(),

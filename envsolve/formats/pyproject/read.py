@@ -9,11 +9,11 @@ from functools import partial
 from typing import Literal
 
 from envsolve.formats.context import Context
+from envsolve.formats.extras import is_alternative
 from envsolve.formats.pyproject import pdm
 from envsolve.formats.pyproject.poetry import Poetry
 from envsolve.formats.pyproject.python_version import narrowed
-from envsolve.formats.extras import is_alternative
-from envsolve.formats.pyproject.reading import Choice, Manifest
+from envsolve.formats.pyproject.reading import DependencySet, Manifest
 from envsolve.formats.pyproject.standard import Wanted, read_sets
 from envsolve.formats.pyproject.uv import Uv
 from envsolve.model.spec import Spec, Step, Variant
@@ -79,8 +79,9 @@ def _own_tool(reading: Manifest) -> Tool:
 def _variants(reading: Manifest, tool: Tool, split: bool = True) -> Iterator[Variant]:
     project = reading.project
     sets, python = read_sets(reading), reading.python(project["requires-python"])
-    conflicting: set[Choice] = set()
+    conflicting: set[DependencySet] = set()
     install: Callable[[Wanted], Step] = partial(pdm.step, reading) if tool == "pdm" else _pip_step
+    phases: Callable[[Step], tuple[Step, ...]] = partial(_steps, reading)
     if tool == "poetry":
         poetry = Poetry(reading)
         poetry.add_to(sets)
@@ -88,12 +89,13 @@ def _variants(reading: Manifest, tool: Tool, split: bool = True) -> Iterator[Var
     elif tool == "uv":
         uv = Uv(reading)
         install, conflicting = uv.step, uv.conflicting()
+        phases = phases if reading.root["tool"]["conda-lock"] else uv.phases
         python = narrowed(python, reading.directory, reading.context)
     holder = project["dependencies"] or reading.root["tool"]["poetry"]["dependencies"] or project
     for choice in sets.pins:
         step = replace(install(sets.wanted(choice)), span=reading.span(holder))
         optional = choice in conflicting or is_alternative(choice.name)
-        yield Variant(_steps(reading, step) if split else (step,), choice.label, python=python, optional=optional)
+        yield Variant(phases(step) if split else (step,), choice.label, python=python, optional=optional)
 
 
 def _pip_step(wanted: Wanted) -> Step:

@@ -13,14 +13,14 @@ from envsolve.formats.context import Context, check_count
 from envsolve.formats.local_projects import located
 from envsolve.formats.syntax import toml_nodes
 from envsolve.formats.syntax.pip_syntax import parse_constraint, parse_requirement
-from envsolve.formats.syntax.toml_nodes import Node
+from envsolve.formats.syntax.toml_nodes import TomlNode
 from envsolve.model.spec import Gap, GapKind, Mention, Pin, Source, Spec, Variant
 from envsolve.model.text import Document, Span
 from envsolve.model.versions import canonical
 
 
 @dataclass(frozen=True, slots=True)
-class Choice:
+class DependencySet:
     """What is installed on top of a project's base set: an extra, a group, or nothing."""
 
     kind: Literal["", "extra", "group"] = ""
@@ -32,19 +32,19 @@ class Choice:
         return f"group:{self.name}" if self.kind == "group" else self.name
 
     @staticmethod
-    def labelled(label: str) -> Choice:
+    def labelled(label: str) -> DependencySet:
         if label.startswith("group:"):
-            return Choice("group", label.removeprefix("group:"))
-        return Choice("extra", label) if label else Choice()
+            return DependencySet("group", label.removeprefix("group:"))
+        return DependencySet("extra", label) if label else DependencySet()
 
 
 @dataclass
 class Manifest:
     document: Document
     context: Context
-    root: Node
+    root: TomlNode
     gaps: dict[Gap, None] = field(default_factory=dict)
-    _requirements: dict[Node, list[Pin]] = field(default_factory=dict)
+    _requirements: dict[TomlNode, list[Pin]] = field(default_factory=dict)
     _count: int = 0
 
     @staticmethod
@@ -56,7 +56,7 @@ class Manifest:
         return os.path.dirname(self.document.path)
 
     @property
-    def project(self) -> Node:
+    def project(self) -> TomlNode:
         return project_table(self.root)
 
     def spec(self, format: str, variants: Iterable[Variant]) -> Spec:
@@ -69,20 +69,20 @@ class Manifest:
         check_count(self._count, self.document.path)
         return variant
 
-    def span(self, node: Node) -> Span:
+    def span(self, node: TomlNode) -> Span:
         """A node's value, without its quotes."""
         text = self.document.text
         quotes = 0 if not isinstance(node.value, str) else 3 if text.startswith(('"""', "'''"), node.start) else 1
         return self.document.span(node.start + quotes, node.end - quotes)
 
-    def entry_span(self, node: Node) -> Span:
+    def entry_span(self, node: TomlNode) -> Span:
         """A requirement written as `name = ...`."""
         return self.document.span(node.entry, node.end)
 
-    def mention(self, node: Node, value: str) -> Mention | None:
+    def mention(self, node: TomlNode, value: str) -> Mention | None:
         return Mention(value, self.span(node)) if value else None
 
-    def source(self, kind: Literal["channel", "index", "extra-index", "find-links"], node: Node) -> list[Source]:
+    def source(self, kind: Literal["channel", "index", "extra-index", "find-links"], node: TomlNode) -> list[Source]:
         return [Source(kind, node.text, self.span(node))] if node.text else []
 
     def gap(self, kind: GapKind, reason: str, span: Span, subject: str = "") -> None:
@@ -96,17 +96,17 @@ class Manifest:
         except ValueError as error:
             self.gap("unreadable", str(error), span)
 
-    def items(self, node: Node) -> list[Node]:
+    def items(self, node: TomlNode) -> list[TomlNode]:
         if node and not isinstance(node.value, list):
             self.gap("unreadable", f"`{node.key}` should be a list", self.entry_span(node))
         return node.items
 
-    def entries(self, node: Node) -> list[Node]:
+    def entries(self, node: TomlNode) -> list[TomlNode]:
         if node and not isinstance(node.value, dict):
             self.gap("unreadable", f"`{node.key}` should be a table", self.entry_span(node))
         return list(node.children.values())
 
-    def requirement(self, node: Node) -> list[Pin]:
+    def requirement(self, node: TomlNode) -> list[Pin]:
         """The pin that a PEP 508 string makes, or none."""
         if node not in self._requirements:
             self._requirements[node] = []
@@ -117,10 +117,10 @@ class Manifest:
                 self._requirements[node] = [self.locate(parse_requirement(text, self.span(node)))]
         return self._requirements[node]
 
-    def requirements(self, node: Node) -> list[Pin]:
+    def requirements(self, node: TomlNode) -> list[Pin]:
         return [pin for item in self.items(node) for pin in self.requirement(item)]
 
-    def python(self, node: Node) -> Mention | None:
+    def python(self, node: TomlNode) -> Mention | None:
         with self.tolerating(self.span(node)):
             return self.mention(node, parse_constraint(node.text))
         return None
@@ -137,7 +137,7 @@ class Manifest:
         return replace(self.locate(moved), name=pin.name)
 
 
-def project_table(root: Node) -> Node:
+def project_table(root: TomlNode) -> TomlNode:
     """`[project]`. A script's inline metadata has the same keys at its top level."""
     inline = not root["project"] and (root["dependencies"].form == "array" or root["requires-python"])
     return root if inline else root["project"]
@@ -148,7 +148,7 @@ def _placeholder(match: re.Match[str]) -> str:
     return "" if match[0].startswith("-") else "./"
 
 
-def direct_address(table: Node) -> str:
+def direct_address(table: TomlNode) -> str:
     """The `url`, `path` or `git` of a dependency's table as pip would write it. uv, Poetry and pixi agree on these."""
     if git := table["git"].text:
         revision = table["rev"].text or table["tag"].text or table["branch"].text
@@ -159,7 +159,7 @@ def direct_address(table: Node) -> str:
     return table["url"].text or table["path"].text or table["file"].text
 
 
-def named(table: Node, name: str) -> Node:
+def named(table: TomlNode, name: str) -> TomlNode:
     """The entry whose key is a canonical name in any spelling."""
     if table[name]:
         return table[name]

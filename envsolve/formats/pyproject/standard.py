@@ -7,13 +7,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from envsolve.formats.pyproject import markers
-from envsolve.formats.pyproject.reading import Choice, Manifest
-from envsolve.formats.syntax.toml_nodes import Node
+from envsolve.formats.pyproject.reading import DependencySet, Manifest
+from envsolve.formats.syntax.toml_nodes import TomlNode
 from envsolve.model.errors import InputError
 from envsolve.model.spec import Pin
 from envsolve.model.versions import canonical
 
-BASE = Choice()
+BASE = DependencySet()
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,16 +30,16 @@ class Sets:
     """A project's requirements, by the set that lists them."""
 
     name: str
-    pins: dict[Choice, list[Pin]] = field(default_factory=lambda: {BASE: []})
-    includes: dict[Choice, list[Choice]] = field(default_factory=dict)
+    pins: dict[DependencySet, list[Pin]] = field(default_factory=lambda: {BASE: []})
+    includes: dict[DependencySet, list[DependencySet]] = field(default_factory=dict)
 
-    def add(self, choice: Choice, pins: Iterable[Pin]) -> None:
+    def add(self, choice: DependencySet, pins: Iterable[Pin]) -> None:
         self.pins.setdefault(choice, []).extend(pins)
 
-    def wanted(self, choice: Choice, with_base: bool = True) -> Wanted:
+    def wanted(self, choice: DependencySet, with_base: bool = True) -> Wanted:
         """A set with those that it refers to, through `include-group` or the project's own name."""
         pending = [(choice, ""), (BASE, "")] if with_base else [(choice, "")]
-        seen: dict[Choice, str] = {}
+        seen: dict[DependencySet, str] = {}
         pins: list[Pin] = []
         while pending:
             current, condition = pending.pop()
@@ -50,7 +50,7 @@ class Sets:
             for pin in self.pins.get(current, ()):
                 marker = markers.both(pin.marker, condition) if condition else pin.marker
                 if pin.name == self.name:
-                    pending += [(Choice("extra", extra), marker) for extra in pin.extras]
+                    pending += [(DependencySet("extra", extra), marker) for extra in pin.extras]
                 else:
                     pins.append(replace(pin, marker=marker) if condition else pin)
         extras, groups = (frozenset(each.name for each in seen if each.kind == kind) for kind in ("extra", "group"))
@@ -67,35 +67,35 @@ def read_sets(reading: Manifest) -> Sets:
     sets = Sets(canonical(project["name"].text or tool["poetry"]["name"].text))
     sets.add(BASE, reading.requirements(project["dependencies"]))
     for extra in reading.entries(project["optional-dependencies"]):
-        sets.add(Choice("extra", canonical(extra.key)), reading.requirements(extra))
+        sets.add(DependencySet("extra", canonical(extra.key)), reading.requirements(extra))
     _add_dynamic(reading, sets)
     for group in reading.entries(reading.root["dependency-groups"]) + reading.entries(tool["pdm"]["dev-dependencies"]):
-        _add_group(reading, sets, Choice("group", canonical(group.key)), group)
+        _add_group(reading, sets, DependencySet("group", canonical(group.key)), group)
     if development := tool["uv"]["dev-dependencies"]:
-        _add_group(reading, sets, Choice("group", "dev"), development)
+        _add_group(reading, sets, DependencySet("group", "dev"), development)
     return sets
 
 
-def _add_group(reading: Manifest, sets: Sets, choice: Choice, group: Node) -> None:
+def _add_group(reading: Manifest, sets: Sets, choice: DependencySet, group: TomlNode) -> None:
     sets.add(choice, ())
     for item in reading.items(group):
         if other := item["include-group"].text:
-            sets.includes.setdefault(choice, []).append(Choice("group", canonical(other)))
+            sets.includes.setdefault(choice, []).append(DependencySet("group", canonical(other)))
         else:
             sets.add(choice, reading.requirement(item))
 
 
-def dynamic_files(root: Node) -> dict[Choice, list[Node]]:
+def dynamic_files(root: TomlNode) -> dict[DependencySet, list[TomlNode]]:
     """The requirements files from which setuptools or Hatch fill the sets that are declared `dynamic`."""
     declared = root["project"]["dynamic"].texts
     setuptools, hatch = root["tool"]["setuptools"]["dynamic"], root.at(("tool", "hatch", "metadata", "hooks"))
     hook = hatch["requirements_txt"]
-    files: dict[Choice, list[Node]] = {}
+    files: dict[DependencySet, list[TomlNode]] = {}
     if "dependencies" in declared:
         files[BASE] = setuptools["dependencies"]["file"].each + hook["files"].each + hook["filename"].each
     if "optional-dependencies" in declared:
         for name, extra in (setuptools["optional-dependencies"] or hook["optional-dependencies"]).children.items():
-            files[Choice("extra", canonical(name))] = (extra["file"] or extra).each
+            files[DependencySet("extra", canonical(name))] = (extra["file"] or extra).each
     return files
 
 
@@ -121,12 +121,12 @@ def _add_from_setup(reading: Manifest, sets: Sets, keys: set[str]) -> bool:
     found = declared(reading.context.load(path), reading.context)
     for extra, pins in found.sets.items():
         if ("optional-dependencies" if extra else "dependencies") in keys:
-            sets.add(Choice.labelled(extra), pins)
+            sets.add(DependencySet.labelled(extra), pins)
     reading.gaps.update(gap for gap in found.gaps.items() if "dependencies" in keys or gap[0].kind != "not-judged")
     return True
 
 
-def _included(reading: Manifest, file: Node) -> tuple[Pin, ...]:
+def _included(reading: Manifest, file: TomlNode) -> tuple[Pin, ...]:
     from envsolve.formats.requirements.read import include
 
     path = os.path.join(reading.directory, file.text)

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 
 from envsolve.formats.pyproject import markers
 from envsolve.formats.pyproject.reading import Manifest
-from envsolve.formats.syntax.toml_nodes import Node
+from envsolve.formats.syntax.toml_nodes import TomlNode
 from envsolve.model.spec import Pin
 
 
 @dataclass(frozen=True, slots=True)
 class Tie:
-    node: Node
+    node: TomlNode
     marker: str = ""
     index: str = ""
     url: str = ""

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import date, timedelta
 from fnmatch import fnmatch
 
 from envsolve.formats.context import Context
 from envsolve.formats.pyproject import markers
-from envsolve.formats.pyproject.reading import Choice, Manifest, direct_address
+from envsolve.formats.pyproject.reading import DependencySet, Manifest, direct_address
 from envsolve.formats.pyproject.standard import Wanted
 from envsolve.formats.pyproject.ties import Tie, tied
-from envsolve.formats.syntax.toml_nodes import Node
+from envsolve.formats.syntax.toml_nodes import TomlNode
 from envsolve.model.errors import InputError
 from envsolve.model.spec import Pin, Source, Step
 from envsolve.model.versions import canonical
 
-_SETTINGS = ("index-strategy", "resolution", "torch-backend", "exclude-newer")
+_SETTINGS = ("index-strategy", "resolution")
+"""`torch-backend` is not among them: only `uv pip` heeds it, and a project is installed by `uv sync`."""
 
 
 class Uv:
@@ -37,19 +40,31 @@ class Uv:
         }
         self._constraints = reading.requirements(own["constraint-dependencies"])
         self._overrides = reading.requirements(own["override-dependencies"])
+        self._excluded = set(map(canonical, own["exclude-dependencies"].texts))
 
     @property
     def in_use(self) -> bool:
         return any(table for _, table in self._settings)
 
-    def conflicting(self) -> set[Choice]:
+    def conflicting(self) -> set[DependencySet]:
         sides = [side for conflict in self._tables[0][1]["conflicts"].items for side in conflict.items]
-        return {choice_of(side) for side in sides} - {Choice()}
+        return {choice_of(side) for side in sides} - {DependencySet()}
 
     def step(self, wanted: Wanted) -> Step:
-        pins = self._overridden(wanted.pins) + [replace(pin, only_constrains=True) for pin in self._constraints]
+        pins = [pin for pin in self._overridden(wanted.pins) if pin.name not in self._excluded]
+        pins += [replace(pin, only_constrains=True) for pin in self._constraints]
         pins = [each for pin in pins for each in tied(self._reading, pin, self.ties(pin.name, wanted))]
         return Step("uv", tuple(pins), tuple(self._sources()), options=frozenset(self._options()))
+
+    def phases(self, step: Step) -> tuple[Step, ...]:
+        """uv installs the packages that are built without isolation after all the others."""
+        names = {canonical(name) for _, table in self._settings for name in table["no-build-isolation-package"].texts}
+        later = tuple(pin for pin in step.pins if pin.name in names and not pin.only_constrains)
+        if not later:
+            return (step,)
+        first = tuple(pin for pin in step.pins if pin not in later)
+        options = step.options | {"no-build-isolation"}
+        return replace(step, pins=first), replace(step, pins=later, options=options)
 
     def ties(self, name: str, wanted: Wanted) -> list[Tie]:
         """The entries of `[tool.uv.sources]` that apply to a package in one variant."""
@@ -67,13 +82,13 @@ class Uv:
                     ties.append(Tie(entry, marker, self._index(entry), self._address(owner, entry, name)))
         return [tie for tie in ties if choice_of(tie.node).kind and not tie.marker] or ties
 
-    def _index(self, entry: Node) -> str:
+    def _index(self, entry: TomlNode) -> str:
         name = entry["index"].text
         if name and name not in self._addresses:
             raise ValueError(f"no `[[tool.uv.index]]` is named `{name}`")
         return self._addresses[name] if name else ""
 
-    def _address(self, owner: Manifest, entry: Node, name: str) -> str:
+    def _address(self, owner: Manifest, entry: TomlNode, name: str) -> str:
         if entry["workspace"].value is True:
             return f"./{name}"
         if entry["path"].text and owner is not self._reading:
@@ -85,7 +100,7 @@ class Uv:
         overridden = {pin.name for pin in self._overrides}
         asked = {pin.name: pin for pin in pins if pin.name in overridden}
         return [pin for pin in pins if pin.name not in overridden] + [
-            replace(pin, only_constrains=pin.name not in asked) for pin in self._overrides
+            replace(pin, only_constrains=pin.name not in asked, overrides=True) for pin in self._overrides
         ]
 
     def _sources(self) -> Iterator[Source]:
@@ -107,18 +122,44 @@ class Uv:
         for name in _SETTINGS:
             if value := next((table[name].text for _, table in self._settings if table[name].text), ""):
                 yield f"{name}={value}"
+        yield from self._cut_off()
         if any(table["prerelease"].text == "allow" for _, table in self._settings):
             yield "pre"
 
+    def _cut_off(self) -> Iterator[str]:
+        for owner, table in self._settings:
+            if table["exclude-newer-package"]:
+                self._unmodelled(owner, table["exclude-newer-package"])
+        owner, table = next((each for each in self._settings if each[1]["exclude-newer"]), self._settings[0])
+        if (node := table["exclude-newer"]).value:
+            stated = re.match(r"\d{4}-\d\d-\d\d", str(node.value))
+            if day := stated[0] if stated else days_ago(node.text):
+                yield f"exclude-newer={day}"
+            else:
+                self._unmodelled(owner, node)
 
-def choice_of(entry: Node) -> Choice:
+    def _unmodelled(self, owner: Manifest, node: TomlNode) -> None:
+        reason = f"`{node.key}` can change which versions uv picks, and is not modelled"
+        at_hand = owner is self._reading or owner.document.path in self._reading.context.documents
+        span = owner.entry_span(node) if at_hand else self._reading.document.span(0, 0)
+        self._reading.gap("not-judged", reason, span, node.key)
+
+
+def days_ago(duration: str) -> str:
+    """The day that a cool-down such as `1 week` or `P7D` leads back to; empty for anything else."""
+    found = re.fullmatch(r"(?i)(?:PT?)?(\d{1,4}) ?([hdw])[a-z]*", duration.strip())
+    hours = int(found[1]) * {"h": 1, "d": 24, "w": 168}[found[2].lower()] if found else 0
+    return str(date.today() - timedelta(hours=hours)) if found else ""
+
+
+def choice_of(entry: TomlNode) -> DependencySet:
     """The extra or group that a source or one side of a conflict names."""
     if entry["extra"].text:
-        return Choice("extra", canonical(entry["extra"].text))
-    return Choice("group", canonical(entry["group"].text)) if entry["group"].text else Choice()
+        return DependencySet("extra", canonical(entry["extra"].text))
+    return DependencySet("group", canonical(entry["group"].text)) if entry["group"].text else DependencySet()
 
 
-def _configuration(reading: Manifest) -> list[tuple[Manifest, Node]]:
+def _configuration(reading: Manifest) -> list[tuple[Manifest, TomlNode]]:
     path = os.path.join(reading.directory, "uv.toml")
     if not os.path.isfile(path):
         return []

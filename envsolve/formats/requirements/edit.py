@@ -5,19 +5,62 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
-from envsolve.formats.requirements.read import logical_lines
-from envsolve.formats.syntax.entries import changed, pin_text, place, source_text
+from envsolve.formats.requirements.read import logical_lines, relative_paths
+from envsolve.formats.syntax.entries import changed, pin_text, place, refuse_later, source_text
 from envsolve.formats.syntax.line_edits import LineEdits
 from envsolve.model.changes import Change, NotEditable, PinChange, SettingChange, SourceChange
-from envsolve.model.spec import Ecosystem, Spec, Variant
+from envsolve.model.spec import Ecosystem, Source, Spec, Variant
 from envsolve.model.text import Document, Edit
 
 _SOURCE_OPTION = re.compile(r"(?i)-[if]|--(?:index-url|extra-index-url|find-links|no-index)")
+_INDEX_OPTION = re.compile(r"(?i)-i|--(?:index|pypi)-url")
+_INCLUDE_OPTION = re.compile(r"(?i)-[rc]|--(?:requirement|constraint)")
 
 
 def edits(spec: Spec, variant: Variant, changes: Sequence[Change]) -> list[Edit]:
-    return file_edits(spec.documents, spec.path, changes, "conda" if variant.steps[0].installer == "conda" else "pip")
+    installer = variant.steps[0].installer
+    changes = [each for change in changes for each in after_main_index(change, variant)]
+    if installer == "uv":
+        changes = [each for change in changes for each in without_shadowing(change)]
+    return file_edits(spec.documents, spec.path, changes, "conda" if installer == "conda" else "pip")
+
+
+def paths(document: Document) -> list[tuple[int, int]]:
+    return [bounds for start, text in logical_lines(document.text) for bounds in relative_paths(text, start)]
+
+
+def without_shadowing(change: Change) -> list[Change]:
+    """uv takes every package that an extra index has from there alone, which hides PyPI's newer releases of them.
+
+    The index's page for each package that it serves brings only that package.
+    """
+    if not isinstance(change, SourceChange) or not (new := change.new) or new.kind != "extra-index":
+        return [change]
+    if change.old and change.old.kind == "extra-index":
+        return [change]
+    if not change.serves:
+        raise NotEditable(f"for uv, {new.address} as an extra index would hide PyPI's packages")
+    pages = [Source("find-links", f"{new.address.rstrip('/')}/{name}/") for name in change.serves]
+    return [replace(change, old=None if number else change.old, new=page) for number, page in enumerate(pages)]
+
+
+def after_main_index(change: Change, variant: Variant) -> list[Change]:
+    """A new extra index cannot take another source's place above an `--index-url`, where pip would discard it."""
+    sources = [source for step in variant.steps for source in step.sources]
+    if not isinstance(change, SourceChange) or not change.new or not change.old or change.old not in sources:
+        return [change]
+    later = {source.kind for source in sources[sources.index(change.old) + 1 :]}
+    if change.new.kind != "extra-index" or change.old.kind == "extra-index" or "index" not in later:
+        return [change]
+    return [replace(change, new=None), replace(change, old=None)]
+
+
+def sets_index(documents: Mapping[str, Document], path: str) -> bool:
+    """Whether a file other than `path` has an `--index-url`, at which pip discards the extra indexes before it."""
+    others = (document.text for other, document in documents.items() if other != path)
+    return any(_INDEX_OPTION.match(entry) for text in others for _, entry in logical_lines(text))
 
 
 def file_edits(
@@ -28,6 +71,7 @@ def file_edits(
     A change with an `old` is made in the file that its span names, and an addition goes to `path`. Step numbers are
     not looked at. Give all the changes to one file in one call.
     """
+    refuse_later(changes, "a requirements file")
     by_file: dict[str, list[PinChange | SourceChange]] = {}
     for change in dict.fromkeys(changes):
         if isinstance(change, SettingChange):
@@ -40,11 +84,18 @@ def file_edits(
         if isinstance(change, SourceChange) and ecosystem == "conda":
             raise NotEditable("a list for `conda install --file` cannot name a source")
         by_file.setdefault(place(change).file if change.old else path, []).append(change)
-    return [edit for file, group in by_file.items() for edit in _File(documents[file]).edits(group)]
+    editors = {file: _RequirementsFile(documents[file], sets_index(documents, file)) for file in by_file}
+    return [edit for file, group in by_file.items() for edit in editors[file].edits(group)]
 
 
-class _File:
-    def __init__(self, document: Document) -> None:
+def precedes_sources(entry: str, includes_index: bool) -> bool:
+    """Whether a new source belongs after this entry."""
+    return bool(_SOURCE_OPTION.match(entry) or (includes_index and _INCLUDE_OPTION.match(entry)))
+
+
+class _RequirementsFile:
+    def __init__(self, document: Document, includes_index: bool) -> None:
+        self._includes_index = includes_index
         self._document = document
         self._entries = list(logical_lines(document.text))
         self._lines = LineEdits(document)
@@ -57,7 +108,7 @@ class _File:
                 index = bisect_right(self._entries, place(change).start, key=lambda entry: entry[0]) - 1
                 by_entry.setdefault(index, []).append(change)
             elif isinstance(change, SourceChange) and change.new:
-                self._lines.insert(self._line_for_sources(), source_text(change.new), change.reason)
+                self._lines.insert(self._line_for(change.new), source_text(change.new), change.reason)
         for change in changes:
             if isinstance(change, PinChange) and change.new and not change.old:
                 self._lines.append(pin_text(change.new), change.reason)
@@ -67,7 +118,7 @@ class _File:
             if text := changed(self._document.text[start:end], start, group):
                 self._lines.replace(start, end, text, reason)
             else:
-                self._lines.remove(start, end, reason)
+                self._lines.remove_keeping_comment(start, end, reason)
         return self._lines.edits()
 
     def _refuse_stale_hashes(self, changes: list[PinChange | SourceChange]) -> None:
@@ -79,9 +130,12 @@ class _File:
                 f"ask for {', '.join(wanted)} in the file that it was compiled from, and compile it again"
             )
 
-    def _line_for_sources(self) -> int:
+    def _line_for(self, source: Source) -> int:
         """After the last source; else before the first entry, and before a comment that is set apart as its own."""
-        sources = [start + len(text) for start, text in self._entries if _SOURCE_OPTION.match(text)]
+        extras = [start for start, text in self._entries if text.lower().startswith("--extra")]
+        if source.kind == "index" and extras:
+            return self._lines.line_at(extras[0])
+        sources = [start + len(text) for start, text in self._entries if precedes_sources(text, self._includes_index)]
         if sources:
             return self._lines.line_at(sources[-1] - 1) + 1
         if not self._entries:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Literal
@@ -15,7 +16,7 @@ from envsolve.formats.requirements.recognise import written_for_conda
 from envsolve.formats.syntax.pasted import blank, without_surroundings
 from envsolve.formats.syntax.pip_syntax import MAX_LENGTH, parse_requirement
 from envsolve.model.errors import InputError
-from envsolve.model.spec import Gap, Pin, Source, Spec, Step, Variant
+from envsolve.model.spec import Gap, Installer, Pin, Source, Spec, Step, Variant
 from envsolve.model.text import Document, Span, redact
 
 MAX_INCLUDE_DEPTH = 64
@@ -41,7 +42,7 @@ _VERSION_LIKE = r"cpu|[a-z]{0,4}\d{1,4}(?:\.\d{1,4}){0,3}(?:\+\w{1,12})?"
 
 
 def read(document: Document, context: Context) -> Spec:
-    found = Requirements(context, os.path.dirname(document.path))
+    found = Requirements(context, os.path.dirname(document.path), installer=context.installer or "pip")
     whole = document.span(0, len(document.text))
     if written_for_conda(document.text, context.matrix):
         step = Step("conda", tuple(_conda_pins(document, found.gaps)), span=whole)
@@ -72,6 +73,14 @@ def logical_lines(text: str) -> Iterator[tuple[int, str]]:
         yield match.start(), match[0].rstrip()
 
 
+def relative_paths(text: str, offset: int = 0) -> Iterator[tuple[int, int]]:
+    """Where an entry names a file or a folder of links by a path from the file that holds it."""
+    with suppress(ValueError):
+        for name, start, end in _options(text) if text.startswith("-") else ():
+            if name in ("requirement", "constraint", "find-links") and not re.match(r"[/\\$~]|\w+:", text[start:end]):
+                yield offset + start, offset + end
+
+
 def _conda_pins(document: Document, gaps: list[Gap]) -> Iterator[Pin]:
     from envsolve.formats.syntax.conda_syntax import parse_matchspec
 
@@ -100,6 +109,7 @@ class Requirements:
     directory: str
     """Where pip is taken to run, which is what local paths are relative to."""
     variables: Mapping[str, str] = field(default_factory=dict)
+    installer: str = "pip"
     pins: list[Pin] = field(default_factory=list)
     sources: list[Source] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
@@ -111,7 +121,8 @@ class Requirements:
     _done: set[tuple[str, bool]] = field(default_factory=set)
 
     def step(self, span: Span) -> Step:
-        return Step("pip", tuple(self.pins), tuple(self.sources), span, options=frozenset(self.options))
+        installer: Installer = "uv" if self.installer == "uv" else "pip"
+        return Step(installer, tuple(self.pins), tuple(self.sources), span, options=frozenset(self.options))
 
     def add_document(self, document: Document, constraints: bool = False) -> None:
         identity = os.path.realpath(document.path)
@@ -162,7 +173,10 @@ class Requirements:
         self.pins.append(replace(pin, only_constrains=True) if constraints else pin)
 
     def _add_options(self, document: Document, text: str, span: Span, constraints: bool) -> None:
-        for name, start, end in _options(text):
+        options = _options(text)
+        if self.installer != "uv" and any(_SOURCES.get(name) == "index" for name, _, _ in options):
+            self._discard_extra_indexes(span)
+        for name, start, end in options:
             place = document.span(min(span.start + start, span.end), min(span.start + end, span.end))
             value = text[start:end]
             if name == "editable":
@@ -175,6 +189,14 @@ class Requirements:
                 self._add_source(Source("no-index", "", place), place)
             elif name not in _IGNORED:
                 self.options.add(name if name in _FLAGS else f"{name}={value}")
+
+    def _discard_extra_indexes(self, span: Span) -> None:
+        """In a file, pip starts its list of indexes afresh at each `--index-url`."""
+        for source in self.sources:
+            if source.kind == "extra-index" and source.span:
+                reason = f"pip discards this index at the later `--index-url` ({span.file}:{span.line})"
+                self.gaps.append(Gap("not-followed", reason, source.span))
+        self.sources[:] = [source for source in self.sources if source.kind != "extra-index"]
 
     def _add_source(self, source: Source, span: Span) -> None:
         if len(self.sources) >= MAX_SOURCES:

@@ -62,7 +62,9 @@ class Declared:
     def set_python(self, text: str, span: Span) -> None:
         """Old projects write `>=3.6.*`, which installers still accept."""
         try:
-            self.python = Mention(parse_constraint(re.sub(r"([<>]=?\s*[\d.]+)\.\*", r"\1", text)), span) if text else None
+            self.python = (
+                Mention(parse_constraint(re.sub(r"([<>]=?\s*[\d.]+)\.\*", r"\1", text)), span) if text else None
+            )
         except ValueError as error:
             self.gaps[Gap("unreadable", str(error), span)] = None
 
@@ -121,7 +123,9 @@ def _listed(document: Document, start: int, text: str, extra: str, found: Declar
     """A requirement a line; on one line, semicolons part them."""
     entries = [(offset, entry) for offset, entry in logical_lines(text) if not entry.startswith(";")]
     if len(entries) == 1 and not re.search(r"[\r\n]", text[: entries[0][0]]) and not re.search("['\"]", text):
-        entries = [(entries[0][0] + part.start(), part[0].rstrip()) for part in re.finditer(r"[^;\s][^;]*", entries[0][1])]
+        entries = [
+            (entries[0][0] + part.start(), part[0].rstrip()) for part in re.finditer(r"[^;\s][^;]*", entries[0][1])
+        ]
     for offset, entry in entries:
         span = document.span(start + offset, start + offset + len(entry))
         for name in entry.removeprefix("file:").split(",") if entry.startswith("file:") else ():

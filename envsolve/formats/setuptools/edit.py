@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from envsolve.formats.requirements import edit as requirements
 from envsolve.formats.setuptools import values
-from envsolve.formats.syntax.entries import pin_text, place, rewritten
+from envsolve.formats.syntax.entries import pin_text, place, refuse_later, rewritten
 from envsolve.formats.syntax.line_edits import LineEdits
 from envsolve.formats.syntax.pip_syntax import parse_requirement
 from envsolve.model.changes import Change, NotEditable, PinChange, SettingChange
@@ -18,6 +18,7 @@ from envsolve.model.text import Document, Edit, Span
 
 
 def edits(spec: Spec, variant: Variant, changes: Sequence[Change]) -> list[Edit]:
+    refuse_later(changes, "`install_requires`")
     pins = [_for_pip(change) for change in dict.fromkeys(changes)]
     own = (pin.span for pin in reversed(variant.steps[0].pins))
     return pin_edits(spec.documents, pins, next(filter(None, own), None), spec.path)
@@ -49,8 +50,6 @@ def _for_pip(change: Change) -> PinChange:
         raise NotEditable("`install_requires` cannot name an index")
     if change.new and change.new.ecosystem != "pip":
         raise NotEditable(f"`install_requires` cannot name the {change.new.ecosystem} package {change.new}")
-    if change.later:
-        raise NotEditable(f"`install_requires` is one step, and {change.new} needs a later one")
     return change
 
 
@@ -80,7 +79,10 @@ class _SetupFile:
     def _written(self, change: PinChange) -> Span:
         span = place(change)
         with suppress(ValueError):
-            if change.old and parse_requirement(self._document.text[span.start : span.end], None).name == change.old.name:
+            if (
+                change.old
+                and parse_requirement(self._document.text[span.start : span.end], None).name == change.old.name
+            ):
                 return span
         raise NotEditable(f"{span.file}:{span.line}: the script computes this requirement")
 
@@ -119,6 +121,8 @@ class _SetupFile:
             self._lines.remove_keeping_comment(start, end, reason)
         elif item:
             comma = re.compile(r"[ \t]*,[ \t]*").match(self._document.text, end)
-            self._lines.replace(start, comma.end() if comma else end, "", reason)
+            before = self._document.text[:start].rstrip(" \t")
+            first = len(before) - 1 if before.endswith(",") and not comma else start
+            self._lines.replace(first, comma.end() if comma else end, "", reason)
         else:
             raise NotEditable(f"{span.file}:{span.line}: not a plain list, so the requirement cannot be removed")

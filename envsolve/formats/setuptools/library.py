@@ -9,9 +9,8 @@ from collections.abc import Callable
 from envsolve.formats.setuptools.values import FileContent, String, Unknown, Value
 
 _OPENING = frozenset({"open", "read_text"})
-_UNCHANGED = frozenset(
-    "list tuple set sorted str copy deepcopy Path PurePath abspath realpath normpath resolve absolute dedent".split()
-)
+_COPYING = ("list", "tuple", "set", "sorted", "str", "copy", "deepcopy", "dedent")
+_SAME_PATH = ("Path", "PurePath", "abspath", "realpath", "normpath", "resolve", "absolute")
 _ON_STRINGS: dict[str, Callable[..., str | list[str] | bool]] = {
     "dirname": os.path.dirname,
     "join": os.path.join,
@@ -38,7 +37,7 @@ def called(name: str, arguments: list[Value], node: ast.Call, directory: str) ->
         return FileContent(os.path.join(directory, first.value), node)
     if content := next((each for each in arguments if isinstance(each, FileContent)), None):
         return content
-    if name in _UNCHANGED and len(arguments) == 1:
+    if name in _COPYING + _SAME_PATH and len(arguments) == 1:
         return list(first) if isinstance(first, list) else first
     if name == "getcwd":
         return String(os.path.abspath(directory), node)

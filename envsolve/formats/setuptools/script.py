@@ -17,7 +17,7 @@ from contextlib import contextmanager
 from envsolve.formats.setuptools import library
 from envsolve.formats.setuptools.values import Conditional, FileContent, String, Unknown, Value, truth
 
-MAX_STEPS = 200_000
+MAX_STEPS = 50_000
 MAX_DEPTH = 8
 MAX_LENGTH = 20_000
 SYSTEMS = {
@@ -164,9 +164,9 @@ class SetupScript:
             case ast.BinOp(left=left, op=op, right=right):
                 return self._combined(self._value(left), op, self._value(right), node)
             case ast.IfExp(test=test, body=body, orelse=otherwise):
-                holds = truth(self._value(test))
-                sides = [self._value(side) for side, taken in ((body, True), (otherwise, False)) if holds in (taken, None)]
-                return sides[0] if len(sides) == 1 else Conditional(tuple(sides))
+                if (holds := truth(self._value(test))) is None:
+                    return Conditional((self._value(body), self._value(otherwise)))
+                return self._value(body if holds else otherwise)
             case ast.ListComp() | ast.GeneratorExp() | ast.SetComp():
                 return self._comprehension(node.elt, node.generators)
             case ast.DictComp():

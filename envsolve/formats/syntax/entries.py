@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from envsolve.model.changes import NotEditable, PinChange, SourceChange
+from envsolve.model.changes import Change, NotEditable, PinChange, SourceChange
 from envsolve.model.spec import SOURCE_FLAGS, Pin, Source
 from envsolve.model.text import Span
 
@@ -36,6 +36,13 @@ def place(change: PinChange | SourceChange) -> Span:
     if not change.old or not change.old.span:
         raise NotEditable("what has to change is not written in this file")
     return change.old.span
+
+
+def refuse_later(changes: Iterable[Change], what: str) -> None:
+    """For a format whose pip packages are all installed at once."""
+    for change in changes:
+        if isinstance(change, PinChange) and change.later and change.new:
+            raise NotEditable(f"{what} is installed in one step, and {change.new.name} must be built in a later one")
 
 
 def changed(text: str, offset: int, changes: Iterable[PinChange | SourceChange]) -> str:

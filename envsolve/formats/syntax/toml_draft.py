@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from envsolve.formats.syntax import toml_nodes
 from envsolve.formats.syntax.line_edits import trimmed
-from envsolve.formats.syntax.toml_nodes import Node, Path
+from envsolve.formats.syntax.toml_nodes import Path, TomlNode
 from envsolve.model.text import Document, Edit
 
 Value = str | int | Sequence["Value"] | Mapping[str, "Value"]
@@ -32,11 +32,11 @@ class _Splice:
         return self.length - (self.end - self.start)
 
 
-class Draft:
+class TomlDraft:
     def __init__(self, document: Document) -> None:
         self._original = self.document = document
         self._newline = document.newline
-        self._root: Node | None = None
+        self._root: TomlNode | None = None
         self._splices: list[_Splice] = []
         self.reason = ""
         """The reason for the operations that follow."""
@@ -45,7 +45,7 @@ class Draft:
         self._padding = "" if len(re.findall(r"= \{\w", document.text)) > document.text.count("= { ") else " "
 
     @property
-    def root(self) -> Node:
+    def root(self) -> TomlNode:
         self._root = self._root or toml_nodes.parse(self.document)
         return self._root
 
@@ -127,7 +127,7 @@ class Draft:
         elif node:
             self._remove_entry(node)
 
-    def _create(self, missing: Node, value: Value) -> None:
+    def _create(self, missing: TomlNode, value: Value) -> None:
         path, table = missing.path, _existing(missing)
         holder = _holder(table)
         new_table = table is not missing.parent or table.form == "implicit"
@@ -142,7 +142,7 @@ class Draft:
             end = self._line_end(holder.end)
             self._splice(end, end, self._newline + indent + entry)
 
-    def _add_section(self, node: Node, header: str, fields: Mapping[str, Value]) -> None:
+    def _add_section(self, node: TomlNode, header: str, fields: Mapping[str, Value]) -> None:
         """After the sections of the same tool, or else at the end of the file."""
         lines = [header, *(f"{_key(key)} = {self._render(value)}" for key, value in fields.items())]
         if node.parent and node.parent.form == "implicit" and not header.startswith("[["):
@@ -155,7 +155,7 @@ class Draft:
         end = self._line_end(max(ends)) if ends and family.form != "dotted" else len(self._text.rstrip("\r\n"))
         self._splice(end, end, self._newline.join(["", "", *lines] if end else [*lines, ""]))
 
-    def _add_member(self, holder: Node, members: Sequence[Node], text: str) -> None:
+    def _add_member(self, holder: TomlNode, members: Sequence[TomlNode], text: str) -> None:
         if not members:
             inside = self._text[holder.start + 1 : holder.end - 1]
             padding = self._padding if holder.form == "inline" and not inside else ""
@@ -173,7 +173,7 @@ class Draft:
         if not comma:
             self._splice(last.end, last.end, ",")
 
-    def _remove_entry(self, node: Node) -> None:
+    def _remove_entry(self, node: TomlNode) -> None:
         start, end = node.entry, node.end
         if comma := _COMMA.match(self._text, end):
             self._splice(comma.end() - 1, comma.end(), "")
@@ -190,7 +190,7 @@ class Draft:
             end += len(self._text[end : end + 80]) - len(self._text[end : end + 80].lstrip(" \t"))
         self._splice(start, end, "")
 
-    def _remove_section(self, node: Node) -> None:
+    def _remove_section(self, node: TomlNode) -> None:
         start, end = len(self._text[: node.start].rstrip()), self._line_end(node.end)
         comments = re.findall(r"(?m)(?:^|\s)(#[^\"'\r\n]*)\r?$", self._text[node.start : end])
         self._splice(start, end, "".join(self._newline + comment for comment in comments))
@@ -241,20 +241,20 @@ class Draft:
         self._root = None
 
 
-def _existing(node: Node) -> Node:
+def _existing(node: TomlNode) -> TomlNode:
     return node if node or node.parent is None else _existing(node.parent)
 
 
-def _holder(node: Node) -> Node:
+def _holder(node: TomlNode) -> TomlNode:
     """The table in whose text a dotted key stands."""
     return _holder(node.parent) if node.form == "dotted" and node.parent else node
 
 
-def _within_value(node: Node) -> bool:
+def _within_value(node: TomlNode) -> bool:
     return _holder(_existing(node)).form in ("inline", "array")
 
 
-def _entries(table: Node) -> Iterator[Node]:
+def _entries(table: TomlNode) -> Iterator[TomlNode]:
     """Each `key = value` in a table's own text."""
     for node in table.children.values():
         if node.form == "dotted":

@@ -38,7 +38,7 @@ _BLANK = re.compile(r"\s*(?:#[^\n]*\s*)*")
 _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
 
 
-class Node:
+class TomlNode:
     """A value and its place. Indexing never fails: an absent key gives a `missing` node, which is false."""
 
     __slots__ = (
@@ -55,13 +55,13 @@ class Node:
         "value",
     )
 
-    def __init__(self, form: Form, parent: Node | None = None, step: str | int = "", start: int = 0) -> None:
+    def __init__(self, form: Form, parent: TomlNode | None = None, step: str | int = "", start: int = 0) -> None:
         self.form = form
         self.parent = parent
         self.step = step
         self.value: Any = None
-        self.children: dict[str, Node] = {}
-        self.items: list[Node] = []
+        self.children: dict[str, TomlNode] = {}
+        self.items: list[TomlNode] = []
         self.start = self.end = start
         """The value's text; for a table with a header, from the header to the end of its last entry."""
         self.entry = self.key_start = self.key_end = start
@@ -70,10 +70,10 @@ class Node:
     def __bool__(self) -> bool:
         return self.form != "missing"
 
-    def __getitem__(self, step: str | int) -> Node:
+    def __getitem__(self, step: str | int) -> TomlNode:
         if isinstance(step, int):
-            return self.items[step] if step < len(self.items) else Node("missing", self, step)
-        return self.children.get(step) or Node("missing", self, step)
+            return self.items[step] if step < len(self.items) else TomlNode("missing", self, step)
+        return self.children.get(step) or TomlNode("missing", self, step)
 
     @property
     def key(self) -> str:
@@ -89,7 +89,7 @@ class Node:
         return [item.text for item in self.items if item.text]
 
     @property
-    def each(self) -> list[Node]:
+    def each(self) -> list[TomlNode]:
         """For a key that takes one value or a list of them."""
         return self.items if isinstance(self.value, list) else [self] if self else []
 
@@ -97,16 +97,16 @@ class Node:
     def path(self) -> Path:
         return () if self.parent is None else (*self.parent.path, self.step)
 
-    def at(self, path: Path) -> Node:
+    def at(self, path: Path) -> TomlNode:
         return self[path[0]].at(path[1:]) if path else self
 
-    def walk(self) -> Iterator[Node]:
+    def walk(self) -> Iterator[TomlNode]:
         yield self
         for child in (*self.children.values(), *self.items):
             yield from child.walk()
 
 
-def parse(document: Document) -> Node:
+def parse(document: Document) -> TomlNode:
     """The root table of a document."""
     values = load(document.text, document.path)
     root = _Scanner(_plain(document.text), document.path).scan()
@@ -166,7 +166,7 @@ def _blank(text: str, stretches: list[tuple[int, int]]) -> str:
     return "".join(pieces) + text[done:]
 
 
-def _fill(node: Node, value: Any) -> None:
+def _fill(node: TomlNode, value: Any) -> None:
     node.value = value
     for key, child in node.children.items():
         _fill(child, value[key])
@@ -186,8 +186,8 @@ class _Scanner:
         self.loose: list[tuple[int, int]] = []
         """Line ends, comments and last commas in inline tables, which TOML 1.0 forbids."""
 
-    def scan(self) -> Node:
-        root = table = Node("header")
+    def scan(self) -> TomlNode:
+        root = table = TomlNode("header")
         while self._skip() < len(self.text):
             if self.text[self.at] == "[":
                 table = self._header(root)
@@ -211,7 +211,7 @@ class _Scanner:
         self.at += len(mark) * found
         return found
 
-    def _key(self, table: Node, between: Form) -> Node:
+    def _key(self, table: TomlNode, between: Form) -> TomlNode:
         """Follow a dotted key. Its last node is `missing` when it is new."""
         start = self.at
         while True:
@@ -219,7 +219,7 @@ class _Scanner:
             self.at = match.end()
             name = _unquoted(match[1])
             if name not in table.children:
-                node = table.children[name] = Node("missing", table, name, start)
+                node = table.children[name] = TomlNode("missing", table, name, start)
                 node.key_start, node.key_end = match.span(1)
             node = table.children[name]
             if not self._take("."):
@@ -227,7 +227,7 @@ class _Scanner:
             node.form = node.form if node else between
             table = node.items[-1] if node.items else node
 
-    def _header(self, root: Node) -> Node:
+    def _header(self, root: TomlNode) -> TomlNode:
         start = self.at
         repeated = self._take("[[") or not self._take("[")
         node = self._key(root, "implicit")
@@ -235,13 +235,13 @@ class _Scanner:
             raise _Malformed
         if repeated:
             node.form = "tables"
-            node.items.append(Node("header", node, len(node.items)))
+            node.items.append(TomlNode("header", node, len(node.items)))
             node = node.items[-1]
         node.form = "header"
         node.entry = node.start = start
         return node
 
-    def _entry(self, table: Node) -> None:
+    def _entry(self, table: TomlNode) -> None:
         start = self.at
         node = self._key(table, "dotted")
         if not self._take("="):
@@ -253,7 +253,7 @@ class _Scanner:
             node = node.parent
             node.end = self.at
 
-    def _value(self, node: Node, depth: int) -> None:
+    def _value(self, node: TomlNode, depth: int) -> None:
         if depth > MAX_DEPTH:
             raise InputError(_TOO_DEEP, self.path, _line(self.text, self.at))
         node.start = self.at
@@ -268,14 +268,14 @@ class _Scanner:
             self.at = self._match(_SCALAR).end()
         node.end = self.at
 
-    def _array(self, node: Node, depth: int) -> None:
+    def _array(self, node: TomlNode, depth: int) -> None:
         while self._skip() and not self._take("]"):
-            node.items.append(Node("scalar", node, len(node.items), self.at))
+            node.items.append(TomlNode("scalar", node, len(node.items), self.at))
             self._value(node.items[-1], depth)
             self._skip()
             self._take(",")
 
-    def _inline(self, node: Node) -> None:
+    def _inline(self, node: TomlNode) -> None:
         self._skip_loose()
         while not self._take("}"):
             self._entry(node)

@@ -38,6 +38,7 @@ class YamlList:
     node: Node
     _removed: dict[int, str] = field(default_factory=dict)
     _added: dict[int, list[tuple[str, str]]] = field(default_factory=dict)
+    _uncommented: set[int] = field(default_factory=set)
 
     @property
     def items(self) -> list[Node]:
@@ -55,23 +56,26 @@ class YamlList:
         """Why the list changes at all."""
         return next(iter([*self._removed.values(), *(why for added in self._added.values() for _, why in added)]))
 
-    def remove(self, index: int, reason: str) -> None:
+    def remove(self, index: int, reason: str, keep_comment: bool = True) -> None:
+        if not keep_comment:
+            self._uncommented.add(index)
         self._removed.setdefault(index, reason)
 
     def insert(self, index: int, text: str, reason: str, comment: str = "") -> None:
         """Add a string before the item at `index`."""
         if comment and self.flow:
-            raise NotEditable(f"{self.lines.document.path}: a list in brackets has no room for `# {comment}`")
-        self._added.setdefault(index, []).append((self._scalar(text) + (comment and f"  # {comment}"), reason))
+            raise NotEditable(f"{self.lines.document.path}: a list in brackets has no room for `{comment}`")
+        self._added.setdefault(index, []).append((self._scalar(text) + (comment and f"  {comment}"), reason))
 
-    def add_section(self, name: str, texts: list[str], reason: str) -> None:
+    def add_section(self, name: str, texts: list[str], reason: str, comments: list[str]) -> None:
         """Add `name:` with a list of its own at the end."""
         if self.flow:
             section = f"{{{name}: [{', '.join(map(self._scalar, texts))}]}}"
         else:
             indent, _, gap = self.mark().partition("-")
             step = indent if "\t" in indent or len(indent) > len(gap) else " " * (len(gap) + 1)
-            section = "\n".join([f"{name}:", *(f"{indent}{step}-{gap}{self._scalar(text)}" for text in texts)])
+            entries = (f"{self._scalar(text)}  {note}".rstrip() for text, note in zip(texts, comments, strict=True))
+            section = "\n".join([f"{name}:", *(f"{indent}{step}-{gap}{text}" for text in entries)])
         self._added.setdefault(len(self.items), []).append((section, reason))
 
     def mark(self) -> str:
@@ -106,7 +110,7 @@ class YamlList:
         for index, reason in self._removed.items():
             item = self.items[index]
             dash = lines.document.text.rfind("-", 0, item.start_mark.index)
-            lines.remove(dash, end_of(item), reason)
+            (lines.remove if index in self._uncommented else lines.remove_keeping_comment)(dash, end_of(item), reason)
 
     def _finish_flow(self) -> None:
         """Each run of new and removed items is one edit, which reaches to the kept item beside it for its comma."""
