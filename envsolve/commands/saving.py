@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-from envsolve.formats import writing
+from envsolve.formats import editing, writing
 from envsolve.formats.drafts import Draft
 from envsolve.model.errors import InputError
 from envsolve.model.text import Document
@@ -40,7 +40,7 @@ def as_output(draft: Draft, output: str) -> Document:
     if others := [other for other in draft.changed if other != path]:
         raise InputError(f"the fix also changes {', '.join(others)}, which --output cannot hold; use --write")
     document = draft.changed.get(path) or draft.spec.documents[path]
-    return replace(document, path=output)
+    return replace(editing.relocated(document, draft.spec.format, output), path=output)
 
 
 def _writable_roots(named: Sequence[str]) -> list[str]:

@@ -119,7 +119,7 @@ class Tracebacks:
             return Blame(PROJECT, max(sure, Strength.NAMED) if is_kernel else sure)
         if re.search(catalogue().patterns["extension-error"], line):
             return Blame(PROJECT, Strength.NAMED)
-        if source and is_kernel and (frame or not _BUILD_FARM.match(source[0])):
+        if source and is_kernel and (not _BUILD_FARM.match(source[0]) or self._lies_by_frames(source[0], start)):
             return Blame(PROJECT, Strength.NAMED)
         return Blame(package, seen)
 
@@ -137,6 +137,11 @@ class Tracebacks:
             return _distribution(module)
         folders = () if in_project else (name for name in path.split("/")[:-1] if name not in self._own_modules)
         return next((name for name in map(_distribution, folders) if self._has_kernels(name)), "")
+
+    def _lies_by_frames(self, source: str, place: int) -> bool:
+        """Whether a source file shares its first two folders with one of the project's frames."""
+        folders = source.split("/")[:3]
+        return any(frame.path.split("/")[:3] == folders for frame, _ in self.above(place) if not frame.package)
 
     def _calls_extension(self, code: str) -> bool:
         """A framework's own compiled module does not count."""

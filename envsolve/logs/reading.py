@@ -98,7 +98,8 @@ def _separate(ranked: list[Sighting]) -> list[Sighting]:
     explained: set[str] = set()
     for sighting in ranked:
         codes = {catalogue().causes[name].code for name in sighting.meaning.causes}
-        if not kept or (sighting.meaning.rank not in ("effect", "mention") and not codes & explained):
+        follows = sighting.meaning.rank in ("effect", "mention") or sighting.meaning.fallback
+        if not kept or not (follows or codes & explained):
             kept.append(sighting)
             explained |= codes
     return kept[:_MOST]

@@ -91,6 +91,8 @@ class Template:
 
 def _fixed(literal: str, closing: bool) -> str:
     pieces = re.split(r"([^a-z0-9]+)", re.sub(r"[\W_]+$", "", literal.lower()) if closing else literal.lower())
+    if len(pieces) == 3 and not (pieces[0] or pieces[2]):  # Something must part two placeholders.
+        return "[^a-z0-9_]{1,6}"
     for index in range(1, len(pieces), 2):
         # Beside a placeholder, a slash or an underscore belongs to the path or the symbol.
         beside = not (pieces[index - 1] and pieces[index + 1]) and not {"_", "/"} & set(pieces[index])

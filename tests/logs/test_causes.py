@@ -280,6 +280,18 @@ def test_an_installed_package_is_blamed_by_name_and_the_projects_build_folder_is
     assert "build/" not in first.help
 
 
+@pytest.mark.parametrize(
+    ("error", "package"),
+    [
+        ("ImportError: cannot import name 'HfFolder' from 'huggingface_hub'", "huggingface-hub"),
+        ("AttributeError: module 'torchaudio' has no attribute 'list_audio_backends'", "torchaudio"),
+    ],
+)
+def test_the_package_that_lacks_a_name_is_the_findings(error, package):
+    [finding] = diagnose(frame(f"{SITE}/speechbrain/a.py") + error)
+    assert (finding.code, finding.package) == ("import-fails", package)
+
+
 def test_a_missing_name_is_told_with_both_packages():
     error = f"ImportError: cannot import name 'HybridCache' from 'transformers' ({SITE}/transformers/__init__.py)"
     [finding] = diagnose(frame(f"{SITE}/peft/model.py") + error)
