@@ -29,7 +29,7 @@ from envsolve.indexes import pip_settings, web
 _LOAD = "import ctypes, importlib, sys; importlib.import_module(sys.argv[1]); ctypes.CDLL(sys.argv[2])"
 
 
-def unpack(release: str, folder: Path) -> contents.Contents:
+def unpack(release: str, folder: Path) -> contents.ScanResult:
     name, _, version = release.partition("==")
     pip = pip_settings.read("pip")
     client = web.Web(pip.network)

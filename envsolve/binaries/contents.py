@@ -21,7 +21,7 @@ VERSION = 1
 
 
 @dataclass(frozen=True, slots=True)
-class Contents:
+class ScanResult:
     libraries: tuple[Library, ...] = ()
     loader: Loader = field(default_factory=Loader)
     unreadable: tuple[str, ...] = ()
@@ -32,7 +32,7 @@ def is_gpu_code(library: Library) -> bool:
     return bool(library.groups or library.links or library.linkage.opens)
 
 
-def of_archive(file: IO[bytes], name: str) -> Contents:
+def of_archive(file: IO[bytes], name: str) -> ScanResult:
     """A wheel or a conda package. Raises InputError."""
     from envsolve.binaries.archives import archive_libraries
 
@@ -42,7 +42,7 @@ def of_archive(file: IO[bytes], name: str) -> Contents:
     return _contents([library for library, _ in archive_libraries(file, name, search)], lambda: sources, errors)
 
 
-def of_files(root: str, paths: Iterable[str]) -> Contents:
+def of_files(root: str, paths: Iterable[str]) -> ScanResult:
     """An installed distribution, whose record lists `paths` under `root`."""
     listed = list(paths)
     errors: list[InputError] = []
@@ -63,7 +63,7 @@ def _sources(root: str, paths: Iterable[str]) -> dict[str, bytes]:
 
 def _contents(
     libraries: list[Library], sources: Callable[[], Mapping[str, bytes]], errors: list[InputError]
-) -> Contents:
+) -> ScanResult:
     """Symbols that the distribution defines itself are no need of it."""
     own = {symbol for library in libraries for symbol in library.linkage.exports}
 
@@ -77,10 +77,10 @@ def _contents(
     others = [each.path for each in kept if not each.linkage.module and each.name not in linked]
     relevant = any(is_gpu_code(each) or each.linkage.imports for each in kept)
     loader = loaders.read_loader(sources(), modules, others) if relevant else Loader()
-    return Contents(kept, loader, tuple(map(str, errors)))
+    return ScanResult(kept, loader, tuple(map(str, errors)))
 
 
-def to_entry(contents: Contents) -> dict[str, Any]:
+def to_entry(contents: ScanResult) -> dict[str, Any]:
     def entry(library: Library) -> dict[str, Any]:
         groups = [[" ".join(map(str, g.sass)), " ".join(map(str, g.ptx)), g.count] for g in library.groups]
         return {**asdict(replace(library, groups=())), "groups": groups}
@@ -93,7 +93,7 @@ def to_entry(contents: Contents) -> dict[str, Any]:
     }
 
 
-def from_entry(entry: Any) -> Contents | None:
+def from_entry(entry: Any) -> ScanResult | None:
     """None for an entry of another version, or a damaged one."""
 
     def library(fields: dict[str, Any]) -> Library:
@@ -103,7 +103,7 @@ def from_entry(entry: Any) -> Contents | None:
     with suppress(AttributeError, KeyError, TypeError, ValueError):
         if entry["version"] == VERSION:
             libraries = tuple(map(library, entry["libraries"]))
-            return Contents(libraries, Loader(**_tuples(entry["loader"])), tuple(entry["unreadable"]))
+            return ScanResult(libraries, Loader(**_tuples(entry["loader"])), tuple(entry["unreadable"]))
     return None
 
 

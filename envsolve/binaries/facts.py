@@ -14,7 +14,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from envsolve.binaries import exports, loaders, sonames
-from envsolve.binaries.contents import Contents, is_gpu_code
+from envsolve.binaries.contents import ScanResult, is_gpu_code
 from envsolve.binaries.library import Library
 from envsolve.matrix import cuda
 from envsolve.matrix.tables import table
@@ -33,7 +33,7 @@ _COMMON_SHARE = 0.5
 """A target list is a common one if it has this share of the most common one's fat binaries."""
 
 
-def holds_gpu_code(contents: Contents) -> bool:
+def holds_gpu_code(contents: ScanResult) -> bool:
     """A name in a library's constant data is not enough: video and system tools look for the driver too."""
     return any(library.groups or library.links for library in contents.libraries)
 
@@ -50,7 +50,7 @@ class Anatomy(NamedTuple):
     kernels: Group | None
 
 
-def anatomy(contents: Contents, platform: str, deciding: Sequence[str] = ()) -> Anatomy:
+def anatomy(contents: ScanResult, platform: str, deciding: Sequence[str] = ()) -> Anatomy:
     """`deciding` may name the main library, by patterns in order of preference."""
     libraries = [each for each in contents.libraries if platform in ("any", "", each.platform or platform)]
     own = [library for library in libraries if not _cuda_part(library)]
@@ -58,7 +58,7 @@ def anatomy(contents: Contents, platform: str, deciding: Sequence[str] = ()) -> 
     return Anatomy(libraries, own, main, _core(main, libraries), kernels)
 
 
-def measured(build: Build, contents: Contents, deciding: Sequence[str] = ()) -> Build:
+def measured(build: Build, contents: ScanResult, deciding: Sequence[str] = ()) -> Build:
     """The build with what its files show."""
     libraries, own, main, core, kernels = anatomy(contents, build.platform, deciding)
     bundled = {name for library in libraries for name in (library.name, library.linkage.soname)}
@@ -93,7 +93,7 @@ def measured(build: Build, contents: Contents, deciding: Sequence[str] = ()) -> 
     )
 
 
-def beside(build: Build, contents: Contents, name: str, version: str, exported: set[str]) -> Build:
+def beside(build: Build, contents: ScanResult, name: str, version: str, exported: set[str]) -> Build:
     """A measured build, given what the framework beside it really exports, which outranks the table of releases."""
     parts = anatomy(contents, build.platform)
     families, in_core = _importers(parts.core, parts.own)
@@ -190,7 +190,7 @@ def _core(main: list[Library], libraries: list[Library]) -> list[Library]:
     return list((closure(main) | smallest).values())
 
 
-def loading(core: list[Library], contents: Contents) -> loaders.Loading:
+def loading(core: list[Library], contents: ScanResult) -> loaders.Loading:
     seen = {contents.loader.loading.get(loaders.stem(library.path)) for library in core} - {None}
     return "guarded" if seen == {"guarded"} else "plain"
 

@@ -26,7 +26,7 @@ from envsolve.model.findings import Evidence, Finding
 from envsolve.model.stack import CUDNN
 
 if TYPE_CHECKING:
-    from envsolve.binaries.contents import Contents
+    from envsolve.binaries.contents import ScanResult
 
 _NO_KERNEL_IMAGE, _PTX_TOO_NEW = 209, 222
 
@@ -54,7 +54,7 @@ def check_distributions(
 
 
 class _Subject:
-    def __init__(self, record: InstalledRecord, build: Build, contents: Contents, cpu_too: bool) -> None:
+    def __init__(self, record: InstalledRecord, build: Build, contents: ScanResult, cpu_too: bool) -> None:
         self._root, self._build, self._contents, self._cpu_too = record.root, build, contents, cpu_too
         self._parts = facts.anatomy(contents, build.platform)
         self._packages = {path.removesuffix("/__init__.py") for path in record.files if path.endswith("/__init__.py")}

@@ -7,7 +7,7 @@ from itertools import pairwise
 from multiprocessing.pool import ThreadPool
 
 from envsolve.binaries import facts
-from envsolve.binaries.contents import Contents, is_gpu_code
+from envsolve.binaries.contents import ScanResult, is_gpu_code
 from envsolve.harvest import wheels
 from envsolve.harvest.progress import Progress
 from envsolve.harvest.recipes import Recipe
@@ -86,7 +86,7 @@ class Survey:
             self.progress.fail(str(error))
             return None
 
-    def _measured(self, release: ListedRelease, found: Contents) -> Build | None:
+    def _measured(self, release: ListedRelease, found: ScanResult) -> Build | None:
         if found.unreadable and not facts.holds_gpu_code(found):
             self.progress.warn(found.unreadable[0])
             return None

@@ -27,19 +27,30 @@ def fatbin(sass, ptx=""):
     return container(b"".join(cubins + texts))
 
 
-def elf(fat=b"", relocatable=b"", needed=(), versions=(), machine=62, rodata=b""):
-    strings = b"\0" + b"".join(name.encode() + b"\0" for name in ("libc.so.6", *needed, *versions))
+def kernels(sass, ptx="", count=1):
+    """Fat binaries large enough to hold code."""
+    return fatbin(sass, ptx) * count + container(entry(8, 0, payload=bytes(4096)))
+
+
+def elf(fat=b"", relocatable=b"", needed=(), versions=(), machine=62, rodata=b"", undefined=(), defined=(), **tags):
+    """`tags` are `soname` and `runpath`."""
+    words = ("libc.so.6", *needed, *versions, *undefined, *defined, *tags.values())
+    strings = b"\0" + b"".join(name.encode() + b"\0" for name in words)
 
     def at(name):
         return strings.index(b"\0" + name.encode() + b"\0") + 1
 
-    dynamic = b"".join(struct.pack("<qQ", 1, at(name)) for name in ("libc.so.6", *needed)) + bytes(16)
+    entries = [(1, name) for name in ("libc.so.6", *needed)]
+    entries += [({"soname": 14, "runpath": 29}[tag], value) for tag, value in tags.items()]
+    dynamic = b"".join(struct.pack("<qQ", tag, at(name)) for tag, name in entries) + bytes(16)
+    symbols = b"".join(struct.pack("<IBxH16x", at(name), 0x12, name in defined) for name in (*undefined, *defined))
     verneed = struct.pack("<HHIII", 1, len(versions), at("libc.so.6"), 16, 0)
     verneed += b"".join(struct.pack("<IHHII", 0, 0, 2, at(name), 16) for name in versions)
     sections = [
         (".dynstr", 3, strings),
         (".dynamic", 6, dynamic),
         (".gnu.version_r", 0x6FFFFFFE, verneed),
+        (".dynsym", 11, symbols),
         (".rodata", 1, rodata),
         ("__nv_relfatbin", 1, relocatable),
         (".nv_fatbin", 1, fat),

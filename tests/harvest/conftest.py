@@ -4,7 +4,7 @@ import pytest
 
 from envsolve.cli import main
 from envsolve.indexes import web
-from envsolve.matrix import builds, rows
+from envsolve.matrix import rows
 from tests.harvest.registry import Registry
 
 
@@ -22,7 +22,6 @@ def registry(monkeypatch, tmp_path):
         monkeypatch.setattr(web, "PAUSES", (0, 0))
         yield server
         server.shutdown()
-    builds.use_private()
 
 
 @pytest.fixture

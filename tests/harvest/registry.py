@@ -47,7 +47,7 @@ class Registry(ThreadingHTTPServer):
         """Onto the JSON index at /simple."""
         path = f"/simple/{_project(filename)}/"
         self.files[f"/files/{filename}"] = data
-        entry = {"filename": filename, "url": f"../../files/{filename}", "hashes": {}}
+        entry = {"filename": filename, "url": f"../../files/{filename}", "hashes": {}, "size": len(data)}
         self.pages.setdefault(path, {})[filename] = {**entry, "upload-time": "2031-02-03T04:05:06Z", **fields}
         page = {"meta": {"api-version": "1.1"}, "name": _project(filename), "files": list(self.pages[path].values())}
         self.files[path], self.types[path] = json.dumps(page).encode(), "application/vnd.pypi.simple.v1+json"

@@ -16,7 +16,7 @@ from envsolve.matrix import rows
 from envsolve.model.build import Build
 
 if TYPE_CHECKING:
-    from envsolve.binaries.contents import Contents
+    from envsolve.binaries.contents import ScanResult
 
 _KIND = "installed-1"
 
@@ -68,7 +68,7 @@ def compiled_files(record: InstalledRecord) -> list[str]:
     return [path for path in record.files if ".so" in path or path.endswith((".dll", ".pyd"))]
 
 
-def gpu_contents(record: InstalledRecord) -> Contents | None:
+def gpu_contents(record: InstalledRecord) -> ScanResult | None:
     """None for a distribution without GPU code, which its libraries' headers suffice to tell."""
     from envsolve.binaries import contents
     from envsolve.binaries.containers import LibrarySearch, is_compiled, library_at
