@@ -1,7 +1,8 @@
 """Judge specs, a directory or an installed environment against a GPU. Offline, and none of your code is run.
 
 examples:
-  envsolve audit                                  every spec under this directory, for this machine
+  envsolve audit                                  the main recipe and every spec here, for this machine
+  envsolve audit . --recipe main --gpu h100       only what a newcomer would install
   envsolve audit environment.yml --gpu rtx4090 --driver 535
   envsolve audit Dockerfile --machine nodes.json  for a fleet
   envsolve audit --env .venv

@@ -20,6 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--stage", default="", help="the Dockerfile stage to judge (default: the last)")
     group.add_argument("--context", default="", metavar="DIR", help="the Dockerfile's build context")
     group.add_argument("--installer", choices=("pip", "uv"), help="what will install a requirements file or project")
+    group.add_argument(
+        "--recipe", default="", metavar="main|FILE[:LINE]", help="judge this recipe of a directory alone"
+    )
     group.add_argument("--ignore", action="append", default=[], metavar="CODE", help="leave out a finding code")
     group.add_argument("--matrix", action="append", default=[], metavar="FILE", help="private builds and images")
 
@@ -29,6 +32,7 @@ def target_options(args: argparse.Namespace) -> Options:
         gpu=args.gpu or (),
         driver=args.driver or (),
         platform=args.platform or "",
+        glibc=args.glibc or "",
         python_version=args.python_version or "",
         machine=args.machine or (),
         this_image=args.this_image,
@@ -44,6 +48,7 @@ def options(args: argparse.Namespace) -> Options:
         stage=args.stage,
         context=args.context,
         installer=args.installer or "",
+        recipe=args.recipe,
         ignore=args.ignore,
         matrix=args.matrix,
         launcher=getattr(args, "launcher", ""),

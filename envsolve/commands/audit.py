@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from envsolve.commands.context import RunContext
-from envsolve.matrix import builds
 from envsolve.model.errors import InputError
 from envsolve.model.findings import Finding, Verdict
 from envsolve.model.machine import Machine
+from envsolve.model.recipes import FoundRecipe
 from envsolve.model.spec import Spec
 from envsolve.model.text import Span
 from envsolve.report.results import Audit
@@ -21,6 +21,7 @@ Assess = Callable[[Assessor, Spec], Assessment]
 
 def audit(setting: RunContext, paths: Sequence[str], env: str, fail_on: str, assess: Assess = Assessor.assess) -> Audit:
     specs, errors = setting.specs(paths)
+    fail_on = fail_on or setting.config.fail_on or "error"
     if env:
         from envsolve.formats.installed.read import read_environment
 
@@ -28,12 +29,18 @@ def audit(setting: RunContext, paths: Sequence[str], env: str, fail_on: str, ass
     if not specs and len(errors) == 1:
         raise errors[0]
     assessments = [assess(setting.assessor(spec), spec) for spec in specs]
+    recipes: tuple[FoundRecipe, ...] = ()
+    if any(setting.recipe_of(spec) for spec in specs):
+        from envsolve.commands import recipes as projects
+
+        assessments = [projects.with_own_code(setting, assessment) for assessment in assessments]
+        recipes = projects.listed(setting, assessments, fail_on) if any(map(os.path.isdir, paths)) else ()
     extra = [finding for path in filter(os.path.isdir, paths) for finding in _prebuilt(setting, path, assessments)]
     if not (specs or errors or extra):
         raise InputError(
             "no spec found: name an environment, requirements, project or lock file, or a Dockerfile", paths[0]
         )
-    return _result(setting, assessments, extra, errors, fail_on or setting.config.fail_on or "error")
+    return replace(_result(setting, assessments, extra, errors, fail_on), _recipes=recipes)
 
 
 def _prebuilt(setting: RunContext, directory: str, assessments: Sequence[Assessment]) -> list[Finding]:
@@ -64,7 +71,7 @@ def _result(
         machines=machines,
         files=tuple(assessment.spec.path for assessment in assessments),
         unreadable=tuple(errors),
-        matrix_date=builds.updated(),
+        matrix_date=setting.matrix.updated(),
         _documents={path: text for assessment in assessments for path, text in assessment.spec.documents.items()},
         _by_machine=tuple(_row(found, fail_on) for found in by_machine.values()),
         _picks=_picks(assessments),

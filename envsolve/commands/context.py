@@ -6,11 +6,12 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
 from envsolve import formats
 from envsolve.commands.launchers import launched, launcher_words
 from envsolve.formats.context import MAX_BYTES, Context, decode
+from envsolve.formats.recipe.recognise import kind_of
 from envsolve.machines import config, target
 from envsolve.machines.request import TargetRequest, split
 from envsolve.matrix import catalogue, private
@@ -20,8 +21,32 @@ from envsolve.model.spec import Spec, Variant
 from envsolve.model.text import Document
 from envsolve.resolve.assessment import Assessor
 
+if TYPE_CHECKING:
+    from envsolve.project.repository import ChosenRecipe, Repository
+
 Path = str | os.PathLike[str]
 STDIN = "<stdin>"
+_ABOUT_THE_GPU = frozenset(
+    [
+        "arch-dropped",
+        "arch-too-new",
+        "compiler-arch",
+        "cpu-build",
+        "cudnn-mismatch",
+        "driver-broken",
+        "driver-floor",
+        "driver-too-old",
+        "no-gpu-package",
+        "no-target",
+        "not-judged",
+        "ptx-jit-only",
+        "ptx-too-new",
+        "python-dependent",
+        "toolkit-mismatch",
+        "unknown-build",
+    ]
+)
+"""The codes that say nothing against a spec that is meant for the CPU."""
 
 
 class Options(TypedDict, total=False):
@@ -29,7 +54,8 @@ class Options(TypedDict, total=False):
 
     gpu: str | Sequence[str]
     driver: str | int | Sequence[str]
-    platform: str
+    platform: str | Sequence[str]
+    glibc: str
     python_version: str
     machine: Path | Sequence[Path]
     this_image: bool | None
@@ -37,6 +63,7 @@ class Options(TypedDict, total=False):
     stage: str
     context: Path
     installer: str
+    recipe: str
     ignore: str | Sequence[str]
     matrix: Path | Sequence[Path]
     launcher: str
@@ -53,7 +80,8 @@ def target_request(options: Options) -> TargetRequest:
     return TargetRequest(
         gpus=split(*many(options.get("gpu"))),
         drivers=split(*many(options.get("driver"))),
-        platform=options.get("platform", ""),
+        platform=",".join(many(options.get("platform"))),
+        glibc=str(options.get("glibc") or ""),
         python=options.get("python_version", ""),
         machine_files=many(options.get("machine")),
         this_image=options.get("this_image"),
@@ -67,7 +95,11 @@ class RunContext:
     options: Options
     directory: str = "."
     _machines: dict[tuple[tuple[str, ...], str], tuple[Machine, ...]] = field(default_factory=dict)
-    _piped: dict[str, Document] = field(default_factory=dict)
+    _unsaved: dict[str, Document] = field(default_factory=dict)
+    """Documents that are in no file: standard input, and a recipe written out as a spec."""
+    _recipes: dict[str, ChosenRecipe] = field(default_factory=dict)
+    """By the path of each recipe's spec, so that it is read alike the next time."""
+    _cpu_only: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         if unknown := set(self.options) - set(Options.__annotations__):
@@ -102,23 +134,52 @@ class RunContext:
         return self._machines[gpus, driver]
 
     def assessor(self, spec: Spec) -> Assessor:
-        return Assessor(self.machines(spec.gpus, spec.driver), self.ignore, self.matrix)
+        ignore = self.ignore | _ABOUT_THE_GPU if self.is_for_cpu(spec) else self.ignore
+        return Assessor(self.machines(spec.gpus, spec.driver), ignore, self.matrix)
+
+    def is_for_cpu(self, spec: Spec) -> bool:
+        """Whether a spec is judged as meant for the CPU, as one for the docs or the linters is."""
+        return spec.path in self._cpu_only
 
     def read(self, path: str, overrides: Mapping[str, Document] = {}) -> Spec:
         """A file, or `-` for standard input. `overrides` stand in for files on disk."""
         if path == "-":
             path = STDIN
-            self._piped.setdefault(path, decode(path, sys.stdin.buffer.read(MAX_BYTES + 1)))
-        context = Context(
-            {**self._piped, **overrides},
+            self._unsaved.setdefault(path, decode(path, sys.stdin.buffer.read(MAX_BYTES + 1)))
+        if path not in self._recipes and kind_of(path) and path not in self._unsaved:
+            from envsolve.project.repository import recipe_in
+
+            self._recipes.update({path: found} if (found := recipe_in(path, self._recipe_context)) else {})
+        spec = self._recipes[path].read(overrides) if path in self._recipes else self._read_file(path, overrides)
+        by_user = self.installer and spec.format != "recipe"
+        return replace(spec, variants=tuple(map(self._installed_by, spec.variants))) if by_user else spec
+
+    def _context(self, overrides: Mapping[str, Document], platform: str = "") -> Context:
+        return Context(
+            {**self._unsaved, **overrides},
             self.options.get("build_args", {}),
             self.options.get("stage", ""),
             os.fspath(self.options.get("context", "")),
             matrix=self.matrix,
             installer=self.installer,
+            platform=platform,
         )
-        spec = formats.read(path, context)
-        return replace(spec, variants=tuple(map(self._installed_by, spec.variants))) if self.installer else spec
+
+    def _recipe_context(self) -> Context:
+        return self._context({}, next((machine.platform for machine in self.machines()), ""))
+
+    def _read_file(self, path: str, overrides: Mapping[str, Document]) -> Spec:
+        """A Dockerfile can install other packages on Arm, so it is read for each processor in the target."""
+        spec = formats.read(path, self._context(overrides))
+        platforms = {machine.platform for machine in self.machines()} if spec.format == "dockerfile" else set()
+        if "linux-aarch64" not in platforms:
+            return spec
+        arm = formats.read(path, self._context(overrides, "linux-aarch64"))
+        if len(platforms) == 1 or [own.steps for own in arm.variants] == [own.steps for own in spec.variants]:
+            return arm if len(platforms) == 1 else spec
+        both = (("linux-64", spec), ("linux-aarch64", arm))
+        variants = (replace(own, platform=own.platform or name) for name, each in both for own in each.variants)
+        return replace(spec, variants=tuple(variants), documents={**arm.documents, **spec.documents})
 
     def _installed_by(self, variant: Variant) -> Variant:
         """A Dockerfile names its own installers; for other files the user may say whether pip or uv reads them."""
@@ -130,23 +191,88 @@ class RunContext:
         )
         return replace(variant, steps=tuple(steps))
 
-    def specs(self, paths: Sequence[str]) -> tuple[list[Spec], list[InputError]]:
-        """The specs in files and directories, each once, and why any others cannot be read."""
-        files, specs, errors = [], [], []
-        for path in paths:
-            if not os.path.isdir(path):
-                files.append(path)
-                continue
-            from envsolve.project.discovery import discover
+    def main_recipe(self, path: str) -> Spec:
+        """The recipe that `--recipe` names in a directory, by default the main one; or a file's. Raises InputError."""
+        if not os.path.isdir(path):
+            if self.options.get("recipe", "main") not in ("", "main"):
+                raise InputError("--recipe chooses among the recipes of a directory, and this is a file", path)
+            return self.read(path)
+        chosen = self._repository(path).choose(self.options.get("recipe") or "main")
+        if not chosen:
+            raise InputError("no spec or install command found, and the code imports no GPU framework", path)
+        return self._adopt(chosen)
 
-            files += discover(path)
-        for file in files:
-            try:
-                specs.append(self.read(file))
-            except InputError as error:
-                errors.append(error)
+    def recipe_of(self, spec: Spec) -> ChosenRecipe | None:
+        """Where a spec was found, if it was read as a project's recipe."""
+        return self._recipes.get(spec.path)
+
+    def _repository(self, directory: str) -> Repository:
+        from envsolve.project.repository import Repository
+
+        return Repository(directory, self._recipe_context)
+
+    def _adopt(self, chosen: ChosenRecipe) -> Spec:
+        self._recipes[chosen.path] = chosen
+        return self.read(chosen.path)
+
+    def specs(self, paths: Sequence[str]) -> tuple[list[Spec], list[InputError]]:
+        """The specs in files and directories, each once and a main recipe first; and why others cannot be read."""
+        specs: list[Spec] = []
+        errors: list[InputError] = []
+        for path in paths:
+            if self.options.get("recipe"):
+                specs.append(self.main_recipe(path))
+                continue
+            for file in self._files_in(path, errors) if os.path.isdir(path) else [path]:
+                try:
+                    specs.append(self.read(file))
+                except InputError as error:
+                    errors.append(error)
         if len(specs) > 1:
             from envsolve.project.discovery import without_included
 
             specs = without_included(specs)
-        return specs, errors
+        return specs, list({str(error): error for error in errors}.values())
+
+    def _files_in(self, directory: str, errors: list[InputError]) -> list[str]:
+        from envsolve.project.discovery import is_for_tooling
+
+        repository = self._repository(directory)
+        files = repository.files.specs
+        self._cpu_only.update(file for file in files if is_for_tooling(file, directory))
+        try:
+            chosen = repository.choose("main")
+            main = self._adopt(chosen) if chosen else None
+        except InputError as error:
+            errors.append(error)
+            return files
+        return [main.path, *(file for file in files if file not in main.documents)] if main else files
+
+    def spec_to_fix(self, path: str, output: str = "") -> Spec:
+        """What `fix` takes for a path. With `output`, a recipe is first written as the spec that the name asks for."""
+        spec = self._in_need(path) if os.path.isdir(path) and not self.options.get("recipe") else self.main_recipe(path)
+        if spec.format != "recipe":
+            return spec
+        resolved = (step for variant in spec.variants for step in variant.steps if step.resolved)
+        if lock := next((pin.span.file for step in resolved for pin in step.pins if pin.span), None):
+            return self.read(lock)
+        if not output or kind_of(output) or (kind_of(spec.path) is None and not spec.path.endswith(".py")):
+            return spec
+        from envsolve.formats.recipe.export import to_spec
+
+        path = os.path.normpath(output)
+        self._unsaved[path] = to_spec(spec, path)
+        self._recipes.pop(path, None)
+        return self.read(path)
+
+    def _in_need(self, directory: str) -> Spec:
+        """The directory's one spec that needs repair. Of several, or none, the main one."""
+        specs, errors = self.specs([directory])
+        if errors or not specs:
+            raise errors[0] if errors else InputError("no spec found", directory)
+        faulty = [spec for spec in specs if any(f.needs_repair for f in self.assessor(spec).assess(spec).findings)]
+        paths = {spec.path for spec in faulty}
+        faulty = [spec for spec in faulty if os.path.normpath(spec.manifest or ".") not in paths]
+        if len(faulty) > 1 and not self.recipe_of(faulty[0]):
+            raise InputError(f"several specs have findings; name one of {', '.join(spec.path for spec in faulty)}")
+        return (faulty or specs)[0]

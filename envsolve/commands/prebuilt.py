@@ -8,9 +8,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from envsolve.model import walking
 from envsolve.model.errors import InputError
 from envsolve.model.findings import Evidence, Finding, worst_first
-from envsolve.model.machine import ENVIRONMENT_MARKS, Machine
+from envsolve.model.machine import Machine
 from envsolve.model.stack import Stack
 from envsolve.model.text import Span
 from envsolve.needs import arch_list, compiled
@@ -22,15 +23,13 @@ if TYPE_CHECKING:
     from envsolve.binaries.library import Library
 
 _COMPILED = re.compile(r"\.(so(\.\d+)*|pyd)$")
-_NOT_THE_PROJECT = frozenset({"__pycache__", "node_modules", "site-packages", "dist-packages"})
-_BULK = frozenset({"data", "dataset", "datasets", "checkpoints", "logs", "mlruns", "outputs", "runs", "wandb"})
 _SETUPTOOLS_OUTPUT = re.compile(r"(lib|temp)\.(linux|win)-.*")
 _PIP_PROJECT = ("setup.py", "pyproject.toml")
 
 
 def findings(directory: str, assessments: Sequence[Assessment], machines: Sequence[Machine]) -> list[Finding]:
     """Nothing is deleted, loaded or run."""
-    paths = sorted(_compiled_files(directory))
+    paths = sorted(walking.files(directory, _COMPILED.search))
     if not paths:
         return []
     libraries, found = _read(paths)
@@ -41,30 +40,6 @@ def findings(directory: str, assessments: Sequence[Assessment], machines: Sequen
             copies.setdefault((project.root(library), library.name), []).append(library)
     found += [finding for same in copies.values() for finding in project.judge(same)]
     return worst_first(found)
-
-
-def _compiled_files(directory: str) -> Iterator[str]:
-    pending = [directory]
-    while pending:
-        folder = pending.pop()
-        try:
-            with os.scandir(folder) as scan:
-                entries = list(scan)
-        except OSError:
-            continue
-        if folder != directory and any(entry.name in ENVIRONMENT_MARKS for entry in entries):
-            continue
-        for entry in entries:
-            if entry.is_dir(follow_symlinks=False):
-                pending += [entry.path] * _may_hold_code(entry)
-            elif _COMPILED.search(entry.name) and os.path.isfile(entry.path):
-                yield os.path.normpath(entry.path)
-
-
-def _may_hold_code(folder: os.DirEntry[str]) -> bool:
-    if folder.name.lower() in _BULK:
-        return os.path.exists(os.path.join(folder.path, "__init__.py"))
-    return not folder.name.startswith(".") and folder.name not in _NOT_THE_PROJECT
 
 
 def _read(paths: Sequence[str]) -> tuple[list[Library], list[Finding]]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
+from itertools import islice
 
 from envsolve.model.errors import InputError
 from envsolve.model.machine import ENVIRONMENT_MARKS
@@ -17,8 +18,17 @@ def is_project_folder(path: str) -> bool:
     """Whether a folder may hold the project's own files: it is not hidden, made by a tool, or full of data."""
     name = os.path.basename(path).lower()
     if name in _DATA_FOLDERS:
-        return os.path.exists(os.path.join(path, "__init__.py"))
+        return _holds_python(path)
     return not (name in _TOOL_FOLDERS or name.startswith(".") or name.endswith((".egg-info", ".dist-info")))
+
+
+def _holds_python(folder: str) -> bool:
+    """A folder of data can be huge, so only the start of its listing is looked at."""
+    try:
+        with os.scandir(folder) as listing:
+            return any(entry.name.endswith(".py") for entry in islice(listing, 200))
+    except OSError:
+        return False
 
 
 def files(

@@ -6,7 +6,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 
-from envsolve.project.python_uses import Hit, Row
+from envsolve.project.python_uses import ApiHit, Row
 
 _NOT_CODE = re.compile(
     r"""(\#[ \t]*include[ \t]*"[^"\r\n]*")|//[^\r\n]*|/\*[\s\S]*?(?:\*/|\Z)"""
@@ -21,7 +21,7 @@ _FORMS = {
 }
 
 
-def hits(text: str, rows: Sequence[Row]) -> Iterator[Hit]:
+def hits(text: str, rows: Sequence[Row]) -> Iterator[ApiHit]:
     rows = [row for row in rows if any(name in text for name in row["pattern"].split())]
     if not rows:
         return
@@ -33,7 +33,7 @@ def hits(text: str, rows: Sequence[Row]) -> Iterator[Hit]:
         for match in re.finditer(pattern, code):
             if match[1] not in own and bisect_right(guarded, match.start()) % 2 == 0:
                 api = f"Tensor.type() in {row['pattern']}*" if row["form"] == "dispatch-on-type" else match[1]
-                yield Hit(row, api, *match.span(1))
+                yield ApiHit(row, api, *match.span(1))
 
 
 def _guarded(code: str) -> list[int]:

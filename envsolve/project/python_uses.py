@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from envsolve.matrix.tables import table
+
 Row = dict[str, str]
 
 _NOT_CODE = re.compile(
@@ -29,47 +31,63 @@ _ASKS_VERSION = re.compile(
     r"(?i)version|hasattr|find_spec|TYPE_CHECKING|\b_?(?:is_)?(?:py)?torch_?(?:\d|[gl][et]|greater|less|m[ai])"
 )
 _SUPPRESSES = re.compile(r"with\b.{0,40}\bsuppress\(")
-_CUSTOMARY = {"np": "numpy"}
-"""Names that a star import from the project's own modules often brings."""
 _REACH = 4000
 """How far a call's arguments or a class's body are followed."""
 
 
-class Hit(NamedTuple):
+class ApiHit(NamedTuple):
     row: Row
     api: str
     start: int
     end: int
 
 
+def code_only(text: str) -> str:
+    """With comments, strings and continuation marks blanked, so that offsets hold."""
+    return _NOT_CODE.sub(lambda match: " " * len(match[0]), text)
+
+
+def import_statements(code: str) -> Iterator[tuple[str, tuple[str, ...], int, bool]]:
+    """Each module, the names taken from it, where it is written, and whether its statement is at the left margin."""
+    for statement in _IMPORT.finditer(code):
+        at_margin = statement.start() == 0 or code[statement.start() - 1] in "\r\n"
+        items = list(_IMPORTED.finditer(code, *statement.span(2 if statement[1] else 3)))
+        if statement[1]:
+            yield statement[1], tuple(item[1] for item in items), statement.start(1), at_margin
+        else:
+            yield from ((item[1], (), item.start(), at_margin) for item in items)
+
+
 class PythonScanner:
     def __init__(self, rows: Sequence[Row]) -> None:
         self._rows = {name: row for row in rows for name in row["pattern"].split()}
         self._modules = {name.partition(".")[0] for name in self._rows}
-        self._mentioned = re.compile("|".join([*self._modules, *(rf"{name}\." for name in _CUSTOMARY)]))
+        self._customary = {row["alias"]: row["module"] for row in table("module_aliases")}
+        """Names that a star import from the project's own modules often brings."""
+        self._mentioned = re.compile("|".join([*self._modules, *(rf"{name}\." for name in self._customary)]))
         self.patched: set[str] = set()
         """What the project assigns to, as in `np.float = float`, and so supplies itself."""
 
-    def hits(self, text: str) -> list[Hit]:
+    def hits(self, text: str) -> list[ApiHit]:
         if not self._mentioned.search(text):
             return []
-        code = _NOT_CODE.sub(lambda match: " " * len(match[0]), text)
+        code = code_only(text)
         bindings = [binding for statement in _IMPORT.finditer(code) for binding in _bindings(statement)]
         hits = [*self._imported(bindings), *self._named(_IMPORT.sub(lambda match: " " * len(match[0]), code), bindings)]
         guards = _Guards(code) if hits else None
         return [hit for hit in hits if guards and not guards.cover(hit.start)]
 
-    def _imported(self, bindings: list[_Binding]) -> Iterator[Hit]:
+    def _imported(self, bindings: list[_Binding]) -> Iterator[ApiHit]:
         for binding in bindings:
             api, row = self._look_up(binding.imported)
             if row and row["form"] == "name":
-                yield Hit(row, api, binding.start, binding.end)
+                yield ApiHit(row, api, binding.start, binding.end)
 
-    def _named(self, code: str, bindings: list[_Binding]) -> Iterator[Hit]:
-        meanings = {**_CUSTOMARY, **{module: module for module in self._modules}}
+    def _named(self, code: str, bindings: list[_Binding]) -> Iterator[ApiHit]:
+        meanings = {**self._customary, **{module: module for module in self._modules}}
         meanings.update({binding.name: binding.meaning for binding in reversed(bindings)})
         ours = {binding.name for binding in bindings if binding.meaning.partition(".")[0] in self._modules}
-        ours.update(_CUSTOMARY, self._modules)
+        ours.update(self._customary, self._modules)
         pending = bindings[::-1]
         for match in re.finditer(r"(?<![\w.])(\w+)((?:\.\w+)*)", code):
             if match[1] not in ours:
@@ -83,9 +101,9 @@ class PythonScanner:
                 if re.match(r"[ \t]*=(?!=)", code[match.end() : match.end() + 20]):
                     self.patched.add(meaning + match[2])
                 elif len(api) > len(meaning):  # Otherwise the import is the use.
-                    yield Hit(row, api, *match.span())
+                    yield ApiHit(row, api, *match.span())
             elif row and api == meaning + match[2] and _has_form(row["form"], code, match):
-                yield Hit(row, _described(api, row["form"]), *match.span())
+                yield ApiHit(row, _described(api, row["form"]), *match.span())
 
     def _look_up(self, name: str) -> tuple[str, Row | None]:
         """The longest listed name that a dotted name starts with."""

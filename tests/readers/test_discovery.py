@@ -2,9 +2,10 @@ import pytest
 
 from envsolve.formats import read
 from envsolve.formats.recognition import recognise
+from envsolve.matrix import catalogue
 from envsolve.model.errors import InputError
 from envsolve.model.text import Document
-from envsolve.project.discovery import discover, without_included
+from envsolve.project.discovery import search, without_included
 
 SPECS = {
     "environment": "name: x\ndependencies:\n  - pytorch\n",
@@ -63,7 +64,7 @@ def test_specs_of_every_kind_are_found_and_nothing_else(tree, tmp_path):
     (tmp_path / "loop").symlink_to(".")
     (tmp_path / "a-link.txt").symlink_to("env/requirements.txt")
     (tmp_path / "gone.txt").symlink_to("absent")
-    assert sorted(discover(".")) == sorted(specs)
+    assert sorted(search(".", catalogue.load()).specs) == sorted(specs)
 
 
 def test_an_included_file_is_judged_once(tree):
@@ -75,10 +76,10 @@ def test_an_included_file_is_judged_once(tree):
             "requirements/dev.txt": "-r base.txt\npytest\n",
         }
     )
-    specs = [read(path) for path in [*discover("."), "./environment.yml"]]
+    specs = [read(path) for path in [*search(".", catalogue.load()).specs, "./environment.yml"]]
     assert [spec.path for spec in without_included(specs)] == ["environment.yml", "requirements/dev.txt"]
 
 
 def test_a_missing_directory(tree):
     with pytest.raises(InputError, match="absent: cannot be read"):
-        discover("absent")
+        search("absent", catalogue.load())

@@ -9,7 +9,8 @@ from envsolve.formats import read
 from envsolve.formats.context import MAX_BYTES, Context
 from envsolve.model.errors import InputError
 from envsolve.model.text import Document
-from envsolve.project.discovery import discover, without_included
+from envsolve.matrix import catalogue
+from envsolve.project.discovery import search, without_included
 
 BOMB = "a0: &a0 [x, x, x, x, x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 6}]\n" for n in range(12))
 LADDER = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(2000))
@@ -77,7 +78,7 @@ def test_ten_times_the_pins(shape):
 
 def test_ten_times_the_files(tmp_path):
     def audit(count):
-        specs = without_included([read(path) for path in discover(str(tmp_path / str(count)))])
+        specs = without_included([read(path) for path in search(str(tmp_path / str(count)), catalogue.load()).specs])
         assert len(specs) == count
 
     for count in (20, 200):

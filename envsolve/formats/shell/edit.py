@@ -51,6 +51,17 @@ class CommandEditor:
         edit_settings.refuse_side_effects(self._draft, self._notes, self._changed)
         return [*self._draft.edits(), *self._delegated()]
 
+    def add_before(self, step: int, additions: Sequence[_ItemChange]) -> bool:
+        """Put packages into a pip command of their own, ahead of a step's. False if the step is no pip command."""
+        words = self._command(step).words
+        typed = all(word.written and not word.written.stands_for for word in words[:1])
+        if not typed or not re.search(r"pip[\d.]* install", " ".join(word.value for word in words[:5])):
+            return False
+        for change in additions:
+            if change.new:
+                self._line(step).add_earlier(change.new, change.reason)
+        return True
+
     def _rewrite(self, mention: Mention, value: str, reason: str) -> None:
         self._changed.add(mention)
         self._draft.rewrite(self._notes.words[mention], value, reason)

@@ -30,6 +30,7 @@ class CommandLine:
     """Whether a new command may take a new line, as it may not inside a `RUN`."""
     reasons: list[str] = field(default_factory=list)
     _added: list[Pin | Source] = field(default_factory=list)
+    _earlier: list[Pin | Source] = field(default_factory=list)
     _later: list[Pin] = field(default_factory=list)
     _removed: set[int] = field(default_factory=set)
     _gone: set[Pin | Source] = field(default_factory=set)
@@ -41,6 +42,10 @@ class CommandLine:
             what = f"the conda package {new}" if isinstance(new, Pin) else f"the channel {new.address}"
             raise self.draft.refusal(self.command.words[0].start, f"{self.step.installer} cannot use {what}")
         self._added.append(new)
+        self.reasons.append(reason)
+
+    def add_earlier(self, new: Pin | Source, reason: str) -> None:
+        self._earlier.append(new)
         self.reasons.append(reason)
 
     def add_later(self, new: Pin, reason: str) -> None:
@@ -69,6 +74,8 @@ class CommandLine:
             return
         if words[0].written and words[0].written.stands_for:
             raise self.draft.refusal(words[0].start, "the command is put together when it runs")
+        if self._earlier:
+            self.draft.replace(words[0].start, words[0].start, self._pip_command(self._earlier) + self._joint(), reason)
         for_pip = [new for new in self._added if self._needs_pip(new)]
         own = [new for new in self._added if new not in for_pip]
         left = [pin for pin in self.step.pins if pin not in self._gone] + [new for new in own if isinstance(new, Pin)]
@@ -103,14 +110,17 @@ class CommandLine:
             self._append(text, reason)
 
     def _append(self, text: str, reason: str) -> None:
-        """A command that stands alone on a line of a page or script is followed by a new line in the same margin."""
+        end = self.command.words[-1].end
+        self.draft.replace(end, end, self._joint() + text, reason)
+
+    def _joint(self) -> str:
+        """What parts it from a new command: a new line in the same margin, where it stands alone on its own."""
         sources, start, end = self.draft.sources, self.command.words[0].start, self.command.words[-1].end
         margin = sources.text[sources.line_start(start) : start]
         last_on_line = re.compile(r"[ \t]*(?:\r|\n|\Z)").match(sources.text, end)
         alone = self.own_lines and last_on_line and re.fullmatch(r"[\s>]*(?:\$ )?", margin)
         continued = sources.text[max(start - len(margin) - 3, 0) : start - len(margin)].rstrip().endswith("\\")
-        joint = sources.document_at(start).newline + margin if alone and not continued else " && "
-        self.draft.replace(end, end, joint + text, reason)
+        return sources.document_at(start).newline + margin if alone and not continued else " && "
 
     def _later_command(self) -> str:
         return self._pip_command(list(self._later), "--no-build-isolation")

@@ -106,10 +106,15 @@ def relocated(call: Call, pins: tuple[Pin, ...]) -> tuple[Pin, ...]:
 
 def as_own_project(call: Call, pin: Pin) -> Pin:
     """Whoever has a clone installs that, where its README names the project's address or its published name."""
-    name = describe_address(pin.url)[0] if pin.url.startswith("git+") and "subdirectory=" not in pin.url else ""
+    address, _, fragment = pin.url.partition("#")
+    name = describe_address(address)[0] if address.startswith("git+") else ""
     published = not pin.url and not call.bears_on_gpu(pin.name)
-    own = (name or pin.name * published) in call.reading.own_names and project_folder(call, ROOT)
-    return replace(pin, url=ROOT, constraint="") if own else pin
+    inside = re.search(r"subdirectory=([^&]+)", fragment)
+    folder = posixpath.join(ROOT, inside[1]) if inside else ROOT
+    if (name or pin.name * published) not in call.reading.own_names:
+        return pin
+    origins = (call.session.find(posixpath.join(folder, file)) for file in ("setup.py", "pyproject.toml"))
+    return replace(pin, url=folder, constraint="") if any(own and own.kind == "context" for own in origins) else pin
 
 
 def requirements_in(call: Call, word: Word, document: Document, kind: str) -> Included:

@@ -129,7 +129,8 @@ def setup_script(call: Call, program: Word) -> None:
 
 
 def install(call: Call, arguments: Arguments, installer: Installer, environment: str, python: str) -> None:
-    pins = [pin for word in arguments.operands + arguments.all("editable") if (pin := _pin(call, word))]
+    given = [*(_pin(call, word) for word in arguments.operands), *(_editable(call, w) for w in arguments.all("editable"))]
+    pins = list(filter(None, given))
     sources, options = list(indexes.pip_sources(call, arguments, installer)), set(_options(call, arguments, installer))
     files = list(_files(call, arguments, installer))
     for included in files:
@@ -175,6 +176,18 @@ def _pin(call: Call, word: Word) -> Pin | None:
         return None
     pin = includes.as_own_project(call, pin)
     found = _project(call, pin, word) if includes.is_local(pin) else pin
+    return found and call.reading.note(found, word)
+
+
+def _editable(call: Call, word: Word) -> Pin | None:
+    """`-e NAME` means the folder of that name."""
+    pin = _pin(call, word)
+    if not pin or pin.url:
+        return pin
+    written = re.split(r"[^\w.-]", word.value)[0]
+    origins = ((name, call.session.find(name)) for name in (written, pin.name))
+    folder = next((name for name, origin in origins if origin and origin.kind != "missing"), None)
+    found = _project(call, replace(pin, url=folder, constraint=""), word) if folder else pin
     return found and call.reading.note(found, word)
 
 

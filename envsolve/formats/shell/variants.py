@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import accumulate
 
 from envsolve.formats.shell.state import BASE, Host
+from envsolve.matrix.catalogue import Matrix
 from envsolve.model.spec import Pin, Step, Variant
 
 
@@ -25,9 +26,12 @@ def of(host: Host, name: str) -> Iterator[Variant]:
 
 def _holds_gpu_packages(host: Host, environment: str) -> bool:
     host.reading.spend(len(host.steps) / 10)
-    pins = (pin for key, step in host.steps if key == environment for pin in step.pins)
-    kinds = (host.reading.context.matrix.role(pin.name, pin.ecosystem) for pin in pins)
-    return any(kind and kind.role != "dependency" for kind in kinds)
+    return names_gpu_package((step for key, step in host.steps if key == environment), host.reading.context.matrix)
+
+
+def names_gpu_package(steps: Iterable[Step], matrix: Matrix) -> bool:
+    roles = (matrix.role(pin.name, pin.ecosystem) for step in steps if step.installer != "apt" for pin in step.pins)
+    return any(role and role.role != "dependency" for role in roles)
 
 
 def _environment(host: Host, environment: str) -> Variant:

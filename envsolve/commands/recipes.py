@@ -1,0 +1,75 @@
+"""What `audit` adds for a project's recipe: the findings in its own code, and the list of recipes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from envsolve.commands.context import RunContext
+from envsolve.model.findings import Finding, worst_first
+from envsolve.model.recipes import FoundRecipe
+from envsolve.model.spec import Spec
+from envsolve.model.stack import Stack
+from envsolve.model.text import Document
+from envsolve.project.sources import ProjectSources
+from envsolve.resolve.assessment import Assessment, verdict
+from envsolve.rules import removed_api, undeclared_import
+
+
+def with_own_code(setting: RunContext, assessment: Assessment) -> Assessment:
+    chosen = setting.recipe_of(assessment.spec)
+    if not chosen:
+        return assessment
+    documents = dict(assessment.spec.documents)
+    trials, added = [], list[Finding]()
+    for trial in assessment.trials:
+        found = [*undeclared_import.findings(trial.stack), *_removed(trial.stack, chosen.repository.sources, documents)]
+        found = [finding for finding in found if finding.code not in setting.ignore]
+        trials.append(replace(trial, findings=(*trial.findings, *found)))
+    working = [trial for trial in trials if verdict(trial.findings) != "fail"]
+    for before, trial in zip(assessment.trials, trials, strict=True):
+        if trial in working or not any(other.machine == trial.machine for other in working):
+            added += trial.findings[len(before.findings) :]
+    findings = tuple(worst_first(dict.fromkeys((*assessment.findings, *added))))
+    spec = replace(assessment.spec, documents=documents)
+    return replace(assessment, spec=spec, trials=tuple(trials), findings=findings)
+
+
+def _removed(stack: Stack, sources: ProjectSources, documents: dict[str, Document]) -> Iterator[Finding]:
+    """The first use of each header or macro that an extension needs and the stack's release no longer has."""
+    if not stack.variant.compilations:
+        return
+    from envsolve.project import removed_apis
+
+    for folder in dict.fromkeys(own.folder for own in stack.variant.compilations if own.by == "setup"):
+        told = set()
+        for use, document in removed_apis.in_extension(sources, folder):
+            package = stack.packages.get(use.package)
+            if package and use.fails_on(package.version) and use.api not in told:
+                told.add(use.api)
+                documents[document.path] = document
+                found = removed_api.finding(
+                    use.package, use.removed_in, use.api, use.replacement, use.span, use.evidence
+                )
+                sure = use.evidence.basis != "inferred" and not package.doubt
+                message = f"{found.message}, so the extension in {folder} does not compile with {package.release}"
+                yield replace(found, message=message, severity="error" if sure else "warning")
+
+
+def listed(setting: RunContext, assessments: Sequence[Assessment], fail_on: str) -> tuple[FoundRecipe, ...]:
+    """Each directory's recipes, the one that was chosen first, with the verdicts of those that were judged."""
+    verdicts = {own.spec.path: verdict(own.findings, fail_on) for own in assessments}
+    found: list[FoundRecipe] = []
+    for assessment in assessments:
+        if chosen := setting.recipe_of(assessment.spec):
+            first, *others = chosen.repository.found(chosen.place, assessment.spec)
+            found.append(replace(first, verdict=verdicts[first.file], use=_to_use(setting, assessment.spec)))
+            found += (own if own.file == first.file else replace(own, verdict=verdicts.get(own.file)) for own in others)
+    return tuple(found)
+
+
+def _to_use(setting: RunContext, spec: Spec) -> str:
+    """The first alternative that, taken alone, works on every machine."""
+    offered = (variant for variant in spec.variants if variant.optional and spec.format == "recipe")
+    alone = ((own.name, setting.assessor(spec).assess(replace(spec, variants=(own,))).findings) for own in offered)
+    return next((name for name, found in alone if not any(own.severity == "error" or own.unsure for own in found)), "")

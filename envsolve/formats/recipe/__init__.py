@@ -1,0 +1,1 @@
+"""Install instructions outside spec files: pages, notebooks, shell scripts, Makefiles and Apptainer definitions."""

@@ -1,0 +1,84 @@
+"""A recipe joined with what the rest of the project shows: imports that it leaves out, extensions, and prose."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from envsolve.formats.recipe.edit import UNDECLARED, CompletedSpec
+from envsolve.formats.syntax.pip_syntax import parse_requirement
+from envsolve.matrix.catalogue import Matrix
+from envsolve.model.compilation import Compilation
+from envsolve.model.spec import Mention, Pin, Spec, Step, Variant
+from envsolve.project.sources import ProjectSources
+
+
+def completed(spec: Spec, sources: ProjectSources, hints: Mapping[str, Mention], matrix: Matrix) -> Spec:
+    """A lock or a listing says all that is installed, and is left as it is."""
+    if spec.format in ("lock", "listing", "installed"):
+        return spec
+    imported = imported_frameworks(sources, matrix)
+    variants = tuple(
+        replace(own, hints=hints, compilations=(*own.compilations, *_compiled(own, sources))) for own in spec.variants
+    )
+    fuller = tuple(_with_undeclared(variant, imported, matrix) for variant in variants)
+    places = [pin.span for pin in imported] + [own.span for variant in fuller for own in variant.compilations]
+    shown = {span.file: sources.documents[span.file] for span in places if span and span.file in sources.documents}
+    stated = replace(spec, variants=variants, documents={**shown, **spec.documents})
+    if fuller == variants:
+        return stated
+    return CompletedSpec(spec.path, "recipe", fuller, stated.documents, spec.gaps, stated=stated)
+
+
+def from_imports(sources: ProjectSources, hints: Mapping[str, Mention], matrix: Matrix) -> Spec | None:
+    """For a project that has no recipe at all."""
+    pins = imported_frameworks(sources, matrix)
+    documents = {pin.span.file: sources.documents[pin.span.file] for pin in pins if pin.span}
+    if not documents:
+        return None
+    variant = Variant((_step(pins),), hints=hints)
+    variant = replace(variant, compilations=tuple(_compiled(variant, sources)))
+    return CompletedSpec(next(iter(documents)), "recipe", (variant,), documents, stated=None)
+
+
+def imported_frameworks(sources: ProjectSources, matrix: Matrix) -> list[Pin]:
+    """What a newcomer would install for each framework that the code rests on. Its span is the import's."""
+    rows = {row["module"]: row["requirement"] for row in matrix.table("frameworks")}
+    return [parse_requirement(rows[found.package], found.span) for found in sources.most_imported(rows)]
+
+
+def _with_undeclared(variant: Variant, imported: list[Pin], matrix: Matrix) -> Variant:
+    """The step comes last, where it does nothing if a dependency has brought the framework; or before a build."""
+    if variant.image or any(step.resolved for step in variant.steps):
+        return variant
+    pins = [pin for step in variant.steps for pin in step.pins if not pin.only_constrains]
+    roles = [role for pin in pins if (role := matrix.role(pin.name, pin.ecosystem))]
+    named = {role.project for role in roles} | {role.base for role in roles if role.role != "extension"}
+    missing = [pin for pin in imported if (role := matrix.role(pin.name, "pip")) and role.project not in named]
+    if not missing:
+        return variant
+    builds = (at for at, step in enumerate(variant.steps) if any(_is_built(pin, matrix) for pin in step.pins))
+    at = next(builds, len(variant.steps))
+    later = (replace(own, step=own.step + 1) if own.step >= at else own for own in variant.compilations)
+    return replace(variant, steps=(*variant.steps[:at], _step(missing), *variant.steps[at:]), compilations=tuple(later))
+
+
+def _step(pins: list[Pin]) -> Step:
+    return Step("pip", tuple(pins), span=pins[0].span, options=frozenset({UNDECLARED}))
+
+
+def _is_built(pin: Pin, matrix: Matrix) -> bool:
+    role = matrix.role(pin.name, "pip") if pin.ecosystem == "pip" else None
+    return pin.compiles or (role is not None and role.role == "extension")
+
+
+def _compiled(variant: Variant, sources: ProjectSources) -> Iterator[Compilation]:
+    """The extensions in the folders that the recipe installs, and those that are compiled when the program runs."""
+    folders = {pin.url: at for at, step in enumerate(variant.steps) for pin in step.pins if pin.compiles}
+    by_place = {os.path.abspath(folder): (folder, at) for folder, at in folders.items()}
+    for extension in sources.extensions:
+        if extension.by == "load":
+            yield extension
+        elif found := by_place.get(os.path.abspath(extension.folder)):
+            yield replace(extension, folder=found[0], step=found[1])
