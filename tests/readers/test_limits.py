@@ -7,9 +7,9 @@ import pytest
 
 from envsolve.formats import read
 from envsolve.formats.context import MAX_BYTES, Context
+from envsolve.matrix import catalogue
 from envsolve.model.errors import InputError
 from envsolve.model.text import Document
-from envsolve.matrix import catalogue
 from envsolve.project.discovery import search, without_included
 
 BOMB = "a0: &a0 [x, x, x, x, x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 6}]\n" for n in range(12))

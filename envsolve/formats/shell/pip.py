@@ -129,7 +129,10 @@ def setup_script(call: Call, program: Word) -> None:
 
 
 def install(call: Call, arguments: Arguments, installer: Installer, environment: str, python: str) -> None:
-    given = [*(_pin(call, word) for word in arguments.operands), *(_editable(call, w) for w in arguments.all("editable"))]
+    given = [
+        *(_pin(call, word) for word in arguments.operands),
+        *(_editable(call, w) for w in arguments.all("editable")),
+    ]
     pins = list(filter(None, given))
     sources, options = list(indexes.pip_sources(call, arguments, installer)), set(_options(call, arguments, installer))
     files = list(_files(call, arguments, installer))
