@@ -127,18 +127,27 @@ class Repository:
         return fallback or (RecipePlace() if imports else None)
 
     def _try(self, place: RecipePlace, rank: int) -> Spec | None:
-        """A broken file in a subfolder is no reason to stop looking."""
+        """A broken file in a subfolder, or a setup.py that states nothing, is no reason to stop looking."""
         try:
             return self.as_on_disk(place)
         except InputError:
-            if rank < _SECOND_CHOICE:
+            if rank < _SECOND_CHOICE and (kind_of(place.path) or place.path in self.files.specs):
                 raise
             return None
 
     def _candidates(self) -> Iterator[str]:
         """The README is always read, since its prose or its links may be all that it gives."""
-        paths = dict.fromkeys((*self._readmes(0), *self.files.specs, *self.files.recipes))
+        paths = dict.fromkeys((*self._readmes(0), *self.files.specs, *self._others))
         return (path for path in paths if kind_of(path) or not discovery.is_for_tooling(path, self.root))
+
+    @cached_property
+    def _others(self) -> dict[str, int]:
+        """The recipes that are judged only when chosen, with their lines. A setup.cfg goes with its setup.py."""
+        scripts = {path: 0 for path, document in self.sources.documents.items() if "# /// script" in document.text}
+        found = {**self.files.recipes, **scripts}
+        return {
+            path: line for path, line in found.items() if not path.endswith(".cfg") or f"{path[:-3]}py" not in found
+        }
 
     def _readmes(self, depth: int) -> Iterator[str]:
         def is_near(folder: str) -> bool:
@@ -173,7 +182,7 @@ class Repository:
         stated = self.as_on_disk(place) if place.path else None
         lines = list(stated.lines) if isinstance(stated, recipe.RecipeSpec) else [0]
         first = FoundRecipe(spec.path, lines.pop(place.choice.recipe), main=place == self.main)
-        others = [FoundRecipe(path, line) for path, line in self.files.recipes.items() if path not in spec.documents]
+        others = [FoundRecipe(path, line) for path, line in self._others.items() if path not in spec.documents]
         specs = [FoundRecipe(path) for path in self.files.specs if path not in spec.documents]
         return [first, *specs, *(FoundRecipe(spec.path, line) for line in lines), *others]
 

@@ -22,7 +22,7 @@ SIGNATURES = {
     "probe": "(*, launcher='')",
 }
 OPTIONS = """gpu driver platform python_version machine this_image launcher build_args stage context installer ignore
-    matrix solver source wheelhouse as_of"""
+    glibc recipe matrix solver source wheelhouse as_of"""
 ATTRIBUTES = {
     "Audit": "verdict findings machines files unreadable matrix_date to_json",
     "Fix": "status findings machines path proof proof_note unproved changes diff blockers written backups next_step "

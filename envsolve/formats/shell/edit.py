@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from envsolve.formats import editing
+from envsolve.formats.requirements.edit import without_shadowing
 from envsolve.formats.shell import edit_settings
 from envsolve.formats.shell.edit_command_line import CommandLine, text_of
 from envsolve.formats.shell.edit_rewriting import ScriptEdits, quoted
@@ -143,7 +144,9 @@ class CommandEditor:
         elif included := self._home(change):
             self._delegate(included, change)
         else:
-            self._line(change.step).add(change.new, change.reason)
+            for own in without_shadowing(change) if self._variant.steps[change.step].installer == "uv" else [change]:
+                if not isinstance(own, SettingChange) and own.new:
+                    self._line(change.step).add(own.new, change.reason)
 
     def _holder(self, step: int, stated: Pin | Source) -> Included | None:
         """The file that something was read from. Heredocs share a path, so what they hold is looked at too."""

@@ -32,9 +32,9 @@ class SourceTree(Context):
 
     @staticmethod
     def of(context: Context, root: str) -> SourceTree:
-        """With the options of a reading, and no documents yet."""
-        options = {each.name: getattr(context, each.name) for each in fields(Context) if each.name != "documents"}
-        return SourceTree(**options, root=root)
+        """With the options of a reading, no documents yet, and no installer, since each command names its own."""
+        options = {each.name: getattr(context, each.name) for each in fields(Context)}
+        return replace(SourceTree(**options), documents={}, installer="", root=root)
 
     def on_disk(self, relative: str) -> str:
         return os.path.normpath(os.path.join(self.root, relative))

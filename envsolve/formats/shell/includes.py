@@ -117,9 +117,10 @@ def as_own_project(call: Call, pin: Pin) -> Pin:
     return replace(pin, url=folder, constraint="") if any(own and own.kind == "context" for own in origins) else pin
 
 
-def requirements_in(call: Call, word: Word, document: Document, kind: str) -> Included:
+def requirements_in(call: Call, word: Word, document: Document, kind: str, installer: str) -> Included:
     """A file that is given as a `requirement`, `constraint` or `override` file."""
-    found = Requirements(call.reading.context, posixpath.dirname(document.path), values_of(call.variables()))
+    variables = values_of(call.variables())
+    found = Requirements(call.reading.context, posixpath.dirname(document.path), variables, installer)
     origin = call.session.find(word.value)
     if origin and origin.variables is not None and "$" in document.text:
         _add_filled(call, found, document, origin, kind == "constraint")

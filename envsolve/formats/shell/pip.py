@@ -89,6 +89,7 @@ def uv(call: Call) -> Call | None:
         if verb == "add":
             install(call, arguments, "uv", environment, "")
     elif verb == "run" and arguments.operands:
+        projects.uv_script(call, arguments.operands[0])
         session = call.session.fork()
         session.active = uv_environment(call, arguments)[0]
         return replace(call, session=session, words=arguments.operands)
@@ -139,6 +140,9 @@ def install(call: Call, arguments: Arguments, installer: Installer, environment:
     for included in files:
         step = included.spec.variants[included.variant].steps[0]
         pins += includes.relocated(call, step.pins)
+        if installer == "pip" and any(source.kind == "index" for source in step.sources):
+            # pip starts its list of indexes afresh at an `--index-url` in a file.
+            sources = [source for source in sources if source.kind not in ("index", "extra-index")]
         sources += step.sources
         options |= step.options
     for pin in list(pins) if "no-deps" not in options else ():
@@ -223,9 +227,10 @@ def _files(call: Call, arguments: Arguments, installer: Installer) -> Iterator[I
         document = includes.document_at(call, word)
         if document and word.value.endswith(".toml"):
             extras = [extra.value for extra in arguments.all("extra")]
-            yield from projects.requirements_of(call, formats.read(document.path, call.reading.context), extras)
+            spec = formats.read(document.path, replace(call.reading.context, installer="uv"))
+            yield from projects.requirements_of(call, spec, extras)
         elif document:
-            yield includes.requirements_in(call, word, document, kind)
+            yield includes.requirements_in(call, word, document, kind, installer)
 
 
 def _options(call: Call, arguments: Arguments, installer: Installer) -> Iterator[str]:
@@ -241,10 +246,19 @@ def _options(call: Call, arguments: Arguments, installer: Installer) -> Iterator
         if not word or (name, word.value) == ("upgrade-strategy", "only-if-needed"):
             continue
         if name == "exclude-newer" and not re.match(r"\d{4}-\d\d-\d\d", word.value):
-            call.not_judged("--exclude-newer", "a cut-off that is not a date is not modelled", word)
+            yield from _cut_off(call, word)
         elif (name, word.value) == ("torch-backend", "auto") and call.reading.builds_image:
             yield "torch-backend=cpu"  # An image build sees no GPU, so uv's detection settles on the CPU.
         elif (name, word.value) == ("prerelease", "allow"):
             yield "pre"
         else:
             yield f"{name}={word.value[:10] if name == 'exclude-newer' else word.value}"
+
+
+def _cut_off(call: Call, duration: Word) -> Iterator[str]:
+    from envsolve.formats.pyproject.uv import days_ago
+
+    if day := days_ago(duration.value):
+        yield f"exclude-newer={day}"
+    else:
+        call.not_judged("--exclude-newer", "this cut-off is neither a date nor a duration", duration)

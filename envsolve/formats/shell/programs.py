@@ -156,7 +156,8 @@ _HANDLERS: dict[str, Callable[[Call], Call | None]] = {
     "source .": _source,
     "sh bash dash ash zsh": _shell,
     "sudo env time nice exec command timeout gosu eatmydata _entrypoint.sh": _wrapped,
-    "xargs eval su pipenv conda-lock mim easy_install": _unfollowed,
+    "pipenv": projects.pipenv,
+    "xargs eval su conda-lock mim easy_install": _unfollowed,
 }
 _PROGRAMS = {name: handler for names, handler in _HANDLERS.items() for name in names.split()}
 KNOWN = frozenset(_PROGRAMS)

@@ -1,4 +1,4 @@
-"""Commands that install a whole project from its manifest or lock: uv, Poetry, PDM and pixi."""
+"""Commands that install a whole project from its manifest or lock: uv, Poetry, PDM, Pipenv and pixi."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from envsolve import formats
+from envsolve.formats.projects import project_spec
 from envsolve.formats.shell import includes, indexes
 from envsolve.formats.shell.notes import Included
 from envsolve.formats.shell.options import Arguments, Grammar, parse
@@ -70,6 +71,24 @@ def _poetry_environment(call: Call, folder: str) -> str:
     return session.active or call.host.environment_at(prefix) or call.host.make_environment(prefix)
 
 
+def uv_script(call: Call, script: Word) -> None:
+    """`uv run SCRIPT` makes an environment from the script's inline metadata."""
+    origin = call.session.find(script.value)
+    head = call.reading.context.peek(origin.address) if origin and origin.kind == "context" else ""
+    if "# /// script" in head and (spec := _read(call, script.value)):
+        _add(call, call.host.make_environment(call.session.path(script.value)), spec, [0])
+
+
+def pipenv(call: Call) -> None:
+    arguments = parse(call.words[1:], Grammar.of("python categories requirements", "r=requirements"))
+    verb = arguments.take_verb()
+    if verb == "install" and (arguments.operands or arguments.all("requirements")):
+        call.gap("packages that are added through `pipenv` are not followed")
+    elif verb in ("install", "sync") and (spec := _read(call, "Pipfile")):
+        own = "system" not in arguments.flags
+        _add(call, call.host.make_environment(call.session.path(".venv")) if own else BASE, spec, [0])
+
+
 def pixi(call: Call) -> None:
     arguments = parse(call.words[1:], _PIXI)
     if arguments.take_verb() not in ("install", "i"):
@@ -88,18 +107,15 @@ def pixi(call: Call) -> None:
 
 
 def dependencies(call: Call, pin: Pin, installer: Installer) -> tuple[Included, Step] | None:
-    """What `pip install .` takes from the `pyproject.toml` of a project in the source tree."""
-    path, context = os.path.join(pin.url, "pyproject.toml"), call.reading.context
-    if not includes.is_local(pin) or not os.path.isfile(path) or not context.holds(path):
+    """What `pip install .` takes from a project in the source tree."""
+    context = call.reading.context
+    if not includes.is_local(pin) or not os.path.isdir(pin.url) or not context.holds(pin.url):
         return None
-    included = next(requirements_of(call, formats.read(path, context), pin.extras), None)
-    if not included:
-        return None
-    step = included.spec.variants[included.variant].steps[0]
-    if installer == "uv":
-        return included, step
-    # pip knows nothing of the indexes that other tools' tables tie packages to.
-    return included, Step("pip", tuple(replace(pin, source="") for pin in step.pins))
+    spec = project_spec(pin.url, context, installer)
+    included = next(requirements_of(call, spec, pin.extras), None) if spec else None
+    if spec and not included:
+        call.host.gaps += spec.gaps
+    return (included, included.spec.variants[included.variant].steps[0]) if included else None
 
 
 def requirements_of(call: Call, spec: Spec, extras: Iterable[str]) -> Iterator[Included]:
@@ -132,7 +148,8 @@ def _read(call: Call, path: str) -> Spec | None:
     if document and document.path == call.reading.document.path:
         call.gap(f"{path} is written by an earlier command, so its packages are not checked")
         return None
-    return formats.read(document.path, call.reading.context) if document else None
+    context = replace(call.reading.context, installer="uv" if call.program == "uv" else "")
+    return formats.read(document.path, context) if document else None
 
 
 def _install(call: Call, environment: str, folder: str, lock: str, labels: list[str], flags: set[str]) -> None:
