@@ -17,6 +17,8 @@ def read(path: str, context: Context | None = None) -> Spec:
     module = recognise(document, context.matrix)
     if document.text.lstrip()[:16].lower().startswith(("<!doctype html", "<html")) and module != "listing":
         raise InputError("not a spec: it is a web page, as a download behind a login can be", document.path)
+    if not module and not document.text.strip():
+        raise InputError("not a spec: the file is empty", document.path)
     if not module:
         expected = "an environment, requirements, project or lock file, a Dockerfile or a package listing"
         raise InputError(f"not a spec: expected {expected}", document.path)

@@ -126,6 +126,7 @@ def test_an_export_under_its_prompt(prompt):
         ("version https://git-lfs.example/spec/v1\noid sha256:4d7a\nsize 120\n", "nothing in the file was understood"),
         ("torch 2.4.1 or newer\n", "requirements.txt:1: nothing in the file was understood: expected a version"),
         ('{"message": "Not Found"}', "not a spec"),
+        (WRITTEN["pip-list.json"][:-20], "broken or cut short"),
     ],
 )
 def test_a_file_of_which_nothing_was_understood_is_refused(text, cause):

@@ -7,31 +7,36 @@ import re
 from typing import Any
 
 from envsolve.formats.syntax.conda_syntax import channel_name
-from envsolve.model.spec import Pin
+from envsolve.model.errors import InputError
+from envsolve.model.spec import Gap, Pin
 from envsolve.model.text import Document, Span
 from envsolve.model.versions import canonical
 
 _BEFORE_RECORD = re.compile(r"\s*[\[,]\s*(?=\{)")
 
 
-def pins(document: Document) -> list[Pin]:
-    """The packages of the first list of records; none if it is some other list, or is cut short."""
-    text, found = document.text, []
-    opening = re.search(r'(?m)^\[\s*\{\s*"', text)
-    position = opening.start() if opening else len(text)
-    while gap := _BEFORE_RECORD.match(text, position):
+def records(document: Document, start: int) -> tuple[list[Pin], list[Gap]]:
+    """The packages of the list that opens at `start`. Raises InputError when it is broken or cut short."""
+    text, position = document.text, start
+    pins, gaps = [], []
+    while before := _BEFORE_RECORD.match(text, position):
         try:
-            record, position = json.JSONDecoder().raw_decode(text, gap.end())
+            record, position = json.JSONDecoder().raw_decode(text, before.end())
         except (ValueError, RecursionError):
-            return []
-        if not all(isinstance(record.get(key), str) for key in ("name", "version")):
-            return []
-        found.append(_pin(record, document.span(gap.end(), position)))
-    return found if text[position:].lstrip().startswith("]") else []
+            break
+        span = document.span(before.end(), position)
+        name, version = (str(record.get(key) or "").strip() for key in ("name", "version"))
+        if re.fullmatch(r"[\w.+-]+", name, re.ASCII) and version:
+            pins.append(_pin(name.lower(), f"=={version.lower()}", record, span))
+        else:
+            gaps.append(Gap("unreadable", "expected a package's `name` and `version`", span))
+    if not re.compile(r"[\s,]*\]").match(text, position):
+        line = document.span(position, position).line
+        raise InputError("the JSON list of packages is broken or cut short", document.path, line)
+    return pins, gaps
 
 
-def _pin(record: dict[str, Any], span: Span) -> Pin:
-    name, constraint = record["name"].lower(), f"=={record['version'].lower()}"
+def _pin(name: str, constraint: str, record: dict[str, Any], span: Span) -> Pin:
     build, channel = str(record.get("build_string", "")), str(record.get("channel", ""))
     if not build or channel == "pypi":
         return Pin(canonical(name), "pip", constraint, span=span)

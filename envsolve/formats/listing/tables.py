@@ -45,6 +45,7 @@ _PIP_ROW = (
 )
 _EXPORT_ROW = rf"{_NAME}=(?P<version>[\w.+!-]{{1,80}})=(?P<build>[\w.+]{{1,100}})(?!\S)"
 _FROZEN_ROW = rf"{_NAME}(?:===?{_VERSION}| @ [a-z+]{{3,12}}://\S{{1,2000}})(?!\S)"
+_JSON_LIST = r'(?m)^\[\s{0,80}\{(?=[^{}]{0,2000}?"name"\s{0,8}:)(?=[^{}]{0,2000}?"version"\s{0,8}:)'
 _NOT_PACKAGES = frozenset({"cuda", "driver", "gcc", "python", "ubuntu", "windows"})
 _RANGE = (
     r"(?m)^[ \t]{0,16}(?P<entry>(?P<name>[\w.-]{1,100})(?:\[[\w,-]{1,80}\])? ?"
@@ -64,8 +65,11 @@ class Rows:
 
 def rows(document: Document, text: str, matrix: Matrix) -> Rows:
     """`text` is the document's, with its decoration blanked. Of two rows for one package, the first counts."""
-    if records := _json_records(document):
-        return Rows(tuple(_limited(records, document)), (), True)
+    if opening := re.search(_JSON_LIST, document.text):
+        from envsolve.formats.listing.json_lists import records
+
+        pins, unreadable = records(document, opening.start())
+        return Rows(tuple(_limited(iter(pins), document)), tuple(unreadable), True)
     from_conda = _limited(chain(_conda_table(document, text), _conda_export(document, text)), document)
     taken = {pin.span.start for pin in from_conda if pin.span}
     from_pip = _limited(chain(_frozen(document, text), _pip_table(document, text, taken, matrix)), document)
@@ -85,14 +89,6 @@ def rows(document: Document, text: str, matrix: Matrix) -> Rows:
     listed = {project(pin, matrix) for pin in distinct.values()}
     gaps |= {gap.span.line: gap for gap in _requirements_beside(document, text, listed, matrix)}
     return Rows(tuple(distinct.values()), tuple(gaps.values()), whole)
-
-
-def _json_records(document: Document) -> Iterator[Pin] | None:
-    if not re.search(r'(?m)^\[\s*\{\s*"', document.text):
-        return None
-    from envsolve.formats.listing.json_lists import pins
-
-    return iter(found) if (found := pins(document)) else None
 
 
 def _requirements_beside(document: Document, text: str, listed: set[str], matrix: Matrix) -> Iterator[Gap]:

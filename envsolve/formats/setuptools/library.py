@@ -1,13 +1,15 @@
-"""The calls into Python's own library by which setup scripts build paths, open files and shape lists."""
+"""The operators and library calls by which setup scripts build paths, open files and shape lists."""
 
 from __future__ import annotations
 
 import ast
+import operator
 import os
 from collections.abc import Callable
 
-from envsolve.formats.setuptools.values import FileContent, String, Unknown, Value
+from envsolve.formats.setuptools.values import FileContent, String, Unknown, Value, truth
 
+_COMPARISONS = {ast.Eq: operator.eq, ast.NotEq: operator.ne, ast.Is: operator.eq, ast.IsNot: operator.ne}
 _OPENING = frozenset({"open", "read_text"})
 _COPYING = ("list", "tuple", "set", "sorted", "str", "copy", "deepcopy", "dedent")
 _SAME_PATH = ("Path", "PurePath", "abspath", "realpath", "normpath", "resolve", "absolute")
@@ -77,3 +79,34 @@ def _of_strings(name: str, strings: list[str], first: String, directory: str) ->
     if isinstance(result, list):
         return [String(part, first.node) for part in result]
     return String(result, first.node) if isinstance(result, str) else result
+
+
+def dotted(node: ast.expr) -> str:
+    """`os.path.join` or `platform.system()` as written; empty for other expressions."""
+    if isinstance(node, ast.Call) and not node.args:
+        return dotted(node.func) + "()"
+    if isinstance(node, ast.Attribute):
+        return f"{dotted(node.value)}.{node.attr}"
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def part(whole: Value, key: Value, node: ast.expr) -> Value:
+    if isinstance(whole, dict) and isinstance(key, String):
+        return whole.get(key.value, Unknown(node))
+    if isinstance(whole, list) and isinstance(key, int) and key < len(whole):
+        return whole[key]
+    return whole if isinstance(whole, FileContent) else Unknown(node)
+
+
+def compared(left: Value, op: ast.cmpop, right: Value, node: ast.expr, right_name: str) -> Value:
+    if isinstance(op, ast.In | ast.NotIn):
+        if right_name in ("sys.argv", "os.environ"):
+            return isinstance(op, ast.NotIn)
+        if isinstance(left, String) and isinstance(right, String):
+            return (left.value in right.value) == isinstance(op, ast.In)
+        if isinstance(left, String) and isinstance(right, list) and all(isinstance(each, String) for each in right):
+            return any(isinstance(e, String) and e.value == left.value for e in right) == isinstance(op, ast.In)
+    elif type(op) in _COMPARISONS and truth(left) is not None and truth(right) is not None:
+        plain = [side.value if isinstance(side, String) else side for side in (left, right)]
+        return bool(_COMPARISONS[type(op)](*plain))
+    return Unknown(node)

@@ -7,7 +7,6 @@ is taken to be set, as for a newcomer. Both sides of any other unknown condition
 from __future__ import annotations
 
 import ast
-import operator
 import os
 import re
 from collections import ChainMap
@@ -15,6 +14,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from envsolve.formats.setuptools import library
+from envsolve.formats.setuptools.library import dotted
 from envsolve.formats.setuptools.values import Conditional, FileContent, String, Unknown, Value, truth
 
 MAX_STEPS = 50_000
@@ -24,7 +24,6 @@ SYSTEMS = {
     "linux": {"sys.platform": "linux", "os.name": "posix", "platform.system()": "Linux"},
     "win32": {"sys.platform": "win32", "os.name": "nt", "platform.system()": "Windows"},
 }
-_COMPARISONS = {ast.Eq: operator.eq, ast.NotEq: operator.ne, ast.Is: operator.eq, ast.IsNot: operator.ne}
 
 
 class TooInvolved(Exception):
@@ -145,7 +144,7 @@ class SetupScript:
 
     def _value(self, node: ast.expr) -> Value:
         self._spend(1)
-        if known := self._known.get(_dotted(node)):
+        if known := self._known.get(dotted(node)):
             return String(known, node)
         match node:
             case ast.Constant(value=str() as text):
@@ -172,7 +171,7 @@ class SetupScript:
             case ast.DictComp():
                 return self._table_comprehension(node)
             case ast.Subscript(value=whole, slice=key):
-                return _part(self._value(whole), self._value(key), node)
+                return library.part(self._value(whole), self._value(key), node)
             case ast.Attribute(value=whole, attr=name):
                 owner = self._value(whole)
                 if name == "parent" and isinstance(owner, String):
@@ -193,7 +192,7 @@ class SetupScript:
                     return values[first] if None not in map(truth, values[:first]) else decisive
                 return values[-1] if None not in map(truth, values[:-1]) else Unknown(node)
             case ast.Compare(left=left, ops=[op], comparators=[right]):
-                return _compared(self._value(left), op, self._value(right), node, _dotted(right))
+                return library.compared(self._value(left), op, self._value(right), node, dotted(right))
         return Unknown(node)
 
     def _sequence(self, elements: Sequence[ast.expr]) -> list[Value]:
@@ -253,15 +252,15 @@ class SetupScript:
 
     def _call(self, node: ast.Call) -> Value:
         function, arguments = node.func, self._sequence(node.args)
-        name = function.attr if isinstance(function, ast.Attribute) else _dotted(function)
+        name = function.attr if isinstance(function, ast.Attribute) else dotted(function)
         keys = [String(keyword.arg, node) if keyword.arg else None for keyword in node.keywords]
         keywords = self._table(keys, [keyword.value for keyword in node.keywords])
-        if isinstance(own := self._names.get(_dotted(function)), ast.FunctionDef):
+        if isinstance(own := self._names.get(dotted(function)), ast.FunctionDef):
             return self._own_call(own, arguments, keywords, node)
         if name == "setup":
             self._calls.append(keywords)
             return None
-        if name == "getenv" or _dotted(function).endswith("environ.get"):
+        if name == "getenv" or dotted(function).endswith("environ.get"):
             return [*arguments, keywords.get("default"), None][1]
         if name == "dict":
             return {**(arguments[0] if arguments and isinstance(arguments[0], dict) else {}), **keywords}
@@ -301,34 +300,3 @@ class SetupScript:
             return result
         named = library.named_file(list((given | keywords).values()), node, self._directory)
         return next(iter(self._opened[opened:]), named or (result if returns else Unknown(node)))
-
-
-def _dotted(node: ast.expr) -> str:
-    """`os.path.join` or `platform.system()` as written; empty for other expressions."""
-    if isinstance(node, ast.Call) and not node.args:
-        return _dotted(node.func) + "()"
-    if isinstance(node, ast.Attribute):
-        return f"{_dotted(node.value)}.{node.attr}"
-    return node.id if isinstance(node, ast.Name) else ""
-
-
-def _part(whole: Value, key: Value, node: ast.expr) -> Value:
-    if isinstance(whole, dict) and isinstance(key, String):
-        return whole.get(key.value, Unknown(node))
-    if isinstance(whole, list) and isinstance(key, int) and key < len(whole):
-        return whole[key]
-    return whole if isinstance(whole, FileContent) else Unknown(node)
-
-
-def _compared(left: Value, op: ast.cmpop, right: Value, node: ast.expr, right_name: str) -> Value:
-    if isinstance(op, ast.In | ast.NotIn):
-        if right_name in ("sys.argv", "os.environ"):
-            return isinstance(op, ast.NotIn)
-        if isinstance(left, String) and isinstance(right, String):
-            return (left.value in right.value) == isinstance(op, ast.In)
-        if isinstance(left, String) and isinstance(right, list) and all(isinstance(each, String) for each in right):
-            return any(isinstance(e, String) and e.value == left.value for e in right) == isinstance(op, ast.In)
-    elif type(op) in _COMPARISONS and truth(left) is not None and truth(right) is not None:
-        plain = [side.value if isinstance(side, String) else side for side in (left, right)]
-        return bool(_COMPARISONS[type(op)](*plain))
-    return Unknown(node)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-_ENVIRONMENT = r"(?:\([^()\r\n]{1,80}\) ?){0,2}"
+_ENVIRONMENT = r"(?:\([^()\r\n]{1,80}\)[ \xa0]?){0,2}"
 _PLACE = r"(?:\[[^\[\]\r\n]{1,160}\]|[\w.-]{1,64}@[\w.-]{1,80}(?:[: ][^\s$#%]{1,200})? ?|(?:ba|z)?sh-[\d.]{1,8})"
 _PROMPT = re.compile(
     rf"(?m)(?:^|(?<=\r)){_ENVIRONMENT}"
