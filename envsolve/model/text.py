@@ -98,6 +98,8 @@ def redact(text: str) -> str:
     """Hide the credentials that addresses carry: user information, conda tokens and secret query values."""
     if "://" not in text:
         return text
+    # A password that was not percent-encoded may hold `/`, `#` or `@`.
+    text = re.sub(r"""(?<=://)[^\s/:@'"]{0,200}:(?!\d{1,5}/|\$)[^\s'"]{1,1000}@(?=[\w\[$])""", "***@", text)
     text = re.sub(r"(://)(?!git@)[^/\s]+@", r"\1***@", text)
     text = re.sub(r"/t/[\w-]{8,}(?=/)", "/t/***", text)
     return re.sub(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from envsolve.model.spec import Pin
-from envsolve.model.text import Span
+from envsolve.model.text import Span, redact
 
 MAX_LENGTH = 2048
 SUBDIR = r"(?:noarch|(?:linux|win|osx)-(?:32|64|aarch64|arm64|armv[67]l|ppc64le|s390x|riscv64))"
@@ -87,7 +87,7 @@ def parse_version(text: str) -> str:
     """Spell a version spec out: `=1.7` is `1.7.*`, and a bare `1.7` is `==1.7`. Raises ValueError with the cause."""
     text = "".join(text.lower().split())
     if text.count("(") != text.count(")") or re.search(r"^[,|]|[,|]$|[,|]{2}", text):
-        raise ValueError(f"`{text[:40]}` is not a version")
+        raise ValueError(f"`{redact(text)[:40]}` is not a version")
     spelt = re.sub(r"[^,|()]+", lambda match: _clause(match[0]), text)
     return "" if spelt == "*" else spelt
 
@@ -95,7 +95,7 @@ def parse_version(text: str) -> str:
 def _clause(text: str) -> str:
     match = _CLAUSE.fullmatch(text)
     if not match:
-        raise ValueError(f"`{text[:40]}` is not a version")
+        raise ValueError(f"`{redact(text)[:40]}` is not a version")
     operator, version = match.groups()
     stem = re.sub(r"(?:\.?\*)+$", "", version)
     if not stem:

@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 
 from envsolve.model.spec import Pin
-from envsolve.model.text import Span
+from envsolve.model.text import Span, redact
 from envsolve.model.versions import canonical
 
 MAX_LENGTH = 4096
@@ -71,7 +71,7 @@ def _clause(text: str) -> str:
         return operator + match[2]
     parts = _VERSION.fullmatch(version)
     if not parts:
-        raise ValueError(f"`{match[2][:40]}` is not a version")
+        raise ValueError(f"`{redact(match[2])[:40]}` is not a version")
     if operator not in ("==", "!=") and (parts["star"] or "+" in version):
         raise ValueError(f"`{operator}` takes neither `.*` nor a local version")
     if operator == "~=" and not parts["dotted"]:
