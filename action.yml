@@ -13,13 +13,17 @@ inputs:
   driver:
     description: The NVIDIA driver, such as `535`.
   platform:
-    description: linux-64, linux-aarch64, win-64 or wsl2.
+    description: Platforms, one a line, of linux-64, linux-aarch64, win-64 and wsl2.
+  glibc:
+    description: The target's glibc, such as `2.17`.
   python-version:
     description: The Python to judge for, whatever the spec states.
   machine:
     description: Machine files, one a line.
   ignore:
     description: Finding codes to leave out, one a line.
+  baseline:
+    description: A saved JSON report. Only what it does not hold fails the step.
   fail-on:
     description: The severity that fails the step, `error` or `warning`.
   allow-undecided:
@@ -50,9 +54,11 @@ runs:
         INPUT_GPU: ${{ inputs.gpu }}
         INPUT_DRIVER: ${{ inputs.driver }}
         INPUT_PLATFORM: ${{ inputs.platform }}
+        INPUT_GLIBC: ${{ inputs.glibc }}
         INPUT_PYTHON_VERSION: ${{ inputs.python-version }}
         INPUT_MACHINE: ${{ inputs.machine }}
         INPUT_IGNORE: ${{ inputs.ignore }}
+        INPUT_BASELINE: ${{ inputs.baseline }}
         INPUT_FAIL_ON: ${{ inputs.fail-on }}
         INPUT_ALLOW_UNDECIDED: ${{ inputs.allow-undecided }}
         INPUT_SARIF: ${{ inputs.sarif }}
@@ -68,9 +74,11 @@ runs:
         add --gpu= "$INPUT_GPU"
         add --driver= "$INPUT_DRIVER"
         add --platform= "$INPUT_PLATFORM"
+        add --glibc= "$INPUT_GLIBC"
         add --python-version= "$INPUT_PYTHON_VERSION"
         add --machine= "$INPUT_MACHINE"
         add --ignore= "$INPUT_IGNORE"
+        add --baseline= "$INPUT_BASELINE"
         add --fail-on= "$INPUT_FAIL_ON"
         if [[ $INPUT_ALLOW_UNDECIDED == true ]]; then audit+=(--allow-undecided); fi
 

@@ -1,14 +1,18 @@
-"""Time whole processes against each other, in one run: `python benchmarks/speed.py [--env-doctor COMMAND]`.
+"""Time whole processes against each other, in one run: `python benchmarks/speed.py [--env-doctor COMMAND] [--solve]`.
 
-Each figure is the best of several interleaved runs. env-doctor runs in a namespace without network.
+Each figure is the best of several interleaved runs, with compiled bytecode. "imports" is Python importing the libraries
+that an audit needs. env-doctor runs in a namespace without network. `--solve` also times a solved `fix` of each failing
+case, the second time that it runs; that asks PyPI and conda-forge. On a busy machine use `--cpu`.
 """
 
 from __future__ import annotations
 
 import argparse
 import itertools
+import json
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -16,6 +20,7 @@ import time
 from pathlib import Path
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
+CASES = EXAMPLES.parent / "tests" / "cases"
 TARGET = ["--gpu", "a100", "--driver", "535"]
 DOCKERFILE = """\
 FROM nvidia/cuda:12.1.1-cudnn8-runtime-ubuntu22.04
@@ -25,11 +30,11 @@ COPY . /app
 """
 RELEASES = ["1.4.0", "1.7.1", "1.8.1", "1.9.0", "1.10.2", "1.11.0", "1.12.1", "1.13.1", "2.0.1", "2.1.2"]
 LIMITS = [
-    ("audit", "imports", 1.5),
-    ("audit", "env-doctor check", 1 / 3),
+    ("audit", "imports", 1.35),
+    ("audit", "env-doctor check", 1 / 4),
     ("audit Dockerfile", "env-doctor dockerfile", 1 / 2),
-    ("fix --offline", "audit", 3),
-    ("audit 1,000", "audit", 40),
+    ("fix --offline", "audit", 2),
+    ("audit 1,000", "audit", 10),
 ]
 
 
@@ -47,21 +52,41 @@ def prepare(folder: Path) -> list[str]:
     return paths
 
 
-def measure(command: list[str], folder: Path) -> tuple[float, int]:
-    """Wall seconds and peak megabytes."""
+def measure(command: list[str], folder: Path, cpu: bool = False) -> tuple[float, int]:
+    """Seconds, of the clock or of the processor, and peak megabytes."""
     variables = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     start = time.perf_counter()
     child = subprocess.Popen(command, cwd=folder, env=variables, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
-    if os.waitstatus_to_exitcode(status) not in (0, 1):
+    if os.waitstatus_to_exitcode(status) not in (0, 1, 3):
         sys.exit(f"{' '.join(command[:3])} did not run")
-    return time.perf_counter() - start, usage.ru_maxrss >> 10
+    return usage.ru_utime + usage.ru_stime if cpu else time.perf_counter() - start, usage.ru_maxrss >> 10
+
+
+def solved_fixes(envsolve: str, every: int) -> None:
+    seconds = {}
+    cases = [(path.parent, json.loads(path.read_text())) for path in sorted(CASES.glob("*/case.json"))]
+    editable = ("requirements.txt", "environment.yml")
+    for folder, case in [each for each in cases if each[1]["expect"] == "fail" and each[1].get("input") in editable][
+        ::every
+    ]:
+        target = [f"--{key}={case[key]}" for key in ("gpu", "driver", "platform") if case.get(key)]
+        command = [envsolve, "fix", case["input"], "--source", "pypi,conda-forge", *target]
+        measure(command, folder)
+        seconds[folder.name] = measure(command, folder)[0]
+    slowest = max(seconds, key=seconds.__getitem__)
+    print(f"solved fix, {len(seconds)} cases: median {statistics.median(seconds.values()):.1f} s (at most 5)")
+    print(f"solved fix, slowest: {seconds[slowest]:.1f} s (at most 30), {slowest}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--env-doctor", default=shutil.which("env-doctor"))
     parser.add_argument("--runs", type=int, default=9)
+    parser.add_argument("--cpu", action="store_true", help="count processor time")
+    parser.add_argument(
+        "--solve", type=int, nargs="?", const=1, metavar="N", help="solve every Nth case (default: all)"
+    )
     options = parser.parse_args()
     envsolve = str(Path(sys.executable).with_name("envsolve"))
     with tempfile.TemporaryDirectory() as scratch:
@@ -75,13 +100,18 @@ def main() -> None:
         }
         for word in ("check", "dockerfile") if options.env_doctor else ():
             commands[f"env-doctor {word}"] = ["unshare", "--map-root-user", "--net", options.env_doctor, word]
-        rounds = [{name: measure(own, Path(scratch)) for name, own in commands.items()} for _ in range(options.runs)]
+        rounds = [
+            {name: measure(own, Path(scratch), options.cpu) for name, own in commands.items()}
+            for _ in range(options.runs)
+        ]
     best = {name: min(results[name] for results in rounds) for name in commands}
     for name, (seconds, megabytes) in best.items():
         print(f"{name:24}{seconds * 1000:8.0f} ms{megabytes:6} MB")
     for name, other, limit in LIMITS:
         if other in best:
-            print(f"{name} / {other}: {best[name][0] / best[other][0]:.2f} (at most {limit:.2g})")
+            print(f"{name} / {other}: {best[name][0] / best[other][0]:.2f} (at most {limit:.3g})")
+    if options.solve:
+        solved_fixes(envsolve, options.solve)
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ from envsolve import api
 from envsolve.cli import options, output
 from envsolve.model.errors import InputError
 from envsolve.report import code_pages
-from envsolve.report.results import SCHEMA
+from envsolve.report.base import SCHEMA
 from envsolve.report.style import Style
 
 

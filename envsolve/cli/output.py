@@ -10,10 +10,11 @@ import warnings
 from typing import TYPE_CHECKING
 
 from envsolve.cli.streams import complain
-from envsolve.report.results import Audit, Result
 from envsolve.report.style import MARKER, Style
 
 if TYPE_CHECKING:
+    from envsolve.report.audits import Audit
+    from envsolve.report.base import Result
     from envsolve.report.inspection import Inspection
 
 __all__ = ["STATUS", "add_arguments", "complain", "conclude", "show"]

@@ -21,7 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="VERSION",
         help="535 (that branch's newest) or 535.104.05; one for all GPUs, or one for each in order",
     )
-    group.add_argument("--platform", help="linux-64 (the default), linux-aarch64, win-64 or wsl2")
+    group.add_argument(
+        "--platform", action="append", help="linux-64 (the default), linux-aarch64, win-64 or wsl2; repeatable"
+    )
     group.add_argument("--glibc", metavar="X.Y", help="the target's glibc (default: 2.28, or the base image's)")
     group.add_argument("--python-version", metavar="X.Y", help="the Python to judge for, whatever the spec states")
     group.add_argument(

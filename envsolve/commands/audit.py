@@ -1,96 +1,84 @@
-"""`audit`: judge specs, directories and installed environments."""
+"""`audit`: find the specs, judge each under its own configuration, and sum up."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from envsolve.commands.context import RunContext
+from envsolve.commands.summing_up import JudgedFile, sum_up
 from envsolve.model.errors import InputError
-from envsolve.model.findings import Finding, Verdict
-from envsolve.model.machine import Machine
-from envsolve.model.recipes import FoundRecipe
+from envsolve.model.findings import Finding
 from envsolve.model.spec import Spec
-from envsolve.model.text import Span
-from envsolve.report.results import Audit
-from envsolve.resolve.assessment import Assessment, Assessor, verdict
+from envsolve.report.audits import Audit
+from envsolve.resolve.assessment import Assessment, Assessor
 
 Assess = Callable[[Assessor, Spec], Assessment]
+_NO_SPEC = "no spec found: name an environment, requirements, project or lock file, or a Dockerfile"
 
 
-def audit(setting: RunContext, paths: Sequence[str], env: str, fail_on: str, assess: Assess = Assessor.assess) -> Audit:
+def audit(
+    setting: RunContext,
+    paths: Sequence[str],
+    env: str,
+    fail_on: str,
+    assess: Assess = Assessor.assess,
+    *,
+    baseline: str = "",
+    changed: bool = False,
+) -> Audit:
+    """With `changed`, the paths are the files of a commit, and may hold no spec."""
+    if changed:
+        paths = [_governed_folder(setting, path) or path for path in paths]
     specs, errors = setting.specs(paths)
-    fail_on = fail_on or setting.config.fail_on or "error"
     if env:
         from envsolve.formats.installed.read import read_environment
 
         specs.append(read_environment(env))
     if not specs and len(errors) == 1:
         raise errors[0]
-    assessments = [assess(setting.assessor(spec), spec) for spec in specs]
-    recipes: tuple[FoundRecipe, ...] = ()
-    if any(setting.recipe_of(spec) for spec in specs):
-        from envsolve.commands import recipes as projects
-
-        assessments = [projects.with_own_code(setting, assessment) for assessment in assessments]
-        recipes = projects.listed(setting, assessments, fail_on) if any(map(os.path.isdir, paths)) else ()
-    extra = [finding for path in filter(os.path.isdir, paths) for finding in _prebuilt(setting, path, assessments)]
-    if not (specs or errors or extra):
-        raise InputError(
-            "no spec found: name an environment, requirements, project or lock file, or a Dockerfile", paths[0]
-        )
-    return replace(_result(setting, assessments, extra, errors, fail_on), _recipes=recipes)
+    assessments = [_with_own_code(setting, assess(setting.assessor(spec), spec)) for spec in specs]
+    directories = list(filter(os.path.isdir, paths))
+    files = [file for directory in directories for file in _compiled_files(setting, directory, assessments)]
+    files += (JudgedFile.of(assessment, setting) for assessment in assessments)
+    if not (files or errors or setting.excluded or changed):
+        raise InputError(_NO_SPEC, paths[0])
+    result = sum_up(setting, files, errors, fail_on=fail_on, baseline=baseline)
+    return _with_recipes(setting, result, assessments, fail_on) if directories else result
 
 
-def _prebuilt(setting: RunContext, directory: str, assessments: Sequence[Assessment]) -> list[Finding]:
+def _governed_folder(setting: RunContext, path: str) -> str:
+    """The folder whose configuration a file holds; empty for any other file."""
+    holds_settings = os.path.basename(path) in ("envsolve.toml", "pyproject.toml") and not setting.excludes(path, path)
+    if holds_settings and os.path.abspath(setting.at(path).config.path) == os.path.abspath(path):
+        return os.path.dirname(path) or "."
+    return ""
+
+
+def _with_own_code(setting: RunContext, assessment: Assessment) -> Assessment:
+    if not setting.recipe_of(assessment.spec):
+        return assessment
+    from envsolve.commands import recipes
+
+    return recipes.with_own_code(setting.of(assessment.spec), assessment)
+
+
+def _with_recipes(setting: RunContext, result: Audit, assessments: Sequence[Assessment], fail_on: str) -> Audit:
+    from envsolve.commands import recipes
+
+    found = recipes.listed(setting, assessments, fail_on or setting.config.fail_on or "error")
+    return replace(result, _recipes=tuple(recipe for recipe in found if recipe.file not in setting.excluded))
+
+
+def _compiled_files(setting: RunContext, directory: str, assessments: Sequence[Assessment]) -> Iterator[JudgedFile]:
+    """The extensions under a directory that were built for something else."""
     from envsolve.commands import prebuilt
 
-    found = prebuilt.findings(directory, assessments, setting.machines())
-    return [finding for finding in found if finding.code not in setting.ignore]
-
-
-def _result(
-    setting: RunContext,
-    assessments: Sequence[Assessment],
-    extra: Sequence[Finding],
-    errors: Sequence[InputError],
-    fail_on: str,
-) -> Audit:
-    several = len(assessments) > 1
-    findings = [*extra, *(_placed(f, own.spec) if several else f for own in assessments for f in own.findings)]
-    by_machine: dict[Machine, list[Finding]] = {}
-    for assessment in assessments:
-        for trial in assessment.trials:
-            by_machine.setdefault(trial.machine, []).extend(trial.findings)
-    machines = tuple(by_machine) or setting.machines()
-    of_readable = verdict(findings, fail_on)
-    return Audit(
-        verdict="undecided" if errors and of_readable == "pass" else of_readable,
-        findings=tuple(dict.fromkeys(findings)),
-        machines=machines,
-        files=tuple(assessment.spec.path for assessment in assessments),
-        unreadable=tuple(errors),
-        matrix_date=setting.matrix.updated(),
-        _documents={path: text for assessment in assessments for path, text in assessment.spec.documents.items()},
-        _by_machine=tuple(_row(found, fail_on) for found in by_machine.values()),
-        _picks=_picks(assessments),
-    )
-
-
-def _placed(finding: Finding, spec: Spec) -> Finding:
-    """Among several files, a finding about no line in particular still names its file."""
-    return finding if finding.span else replace(finding, span=Span(spec.path, 0, 1, 0, 0))
-
-
-def _row(findings: list[Finding], fail_on: str) -> tuple[Verdict, tuple[str, ...]]:
-    codes = (finding.code for finding in findings if finding.severity in ("error", fail_on))
-    return verdict(findings, fail_on), tuple(dict.fromkeys(codes))
-
-
-def _picks(assessments: Sequence[Assessment]) -> tuple[str, ...]:
-    """What was judged, when that fits in a line."""
-    stacks = [trial.stack for assessment in assessments for trial in assessment.trials]
-    picks = {(*stack.frameworks, f"Python {stack.python}") for stack in stacks[:50]}
-    only = picks.pop() if len(picks) == 1 and len(assessments) == 1 else ()
-    return (", ".join(only),) if len(only) > 1 else ()
+    own = setting.at(directory)
+    by_file: dict[str, list[Finding]] = {}
+    for finding in prebuilt.findings(directory, assessments, own.machines()):
+        file = finding.file or directory
+        if not setting.excludes(file, directory) and finding.code not in setting.at(file).ignore:
+            by_file.setdefault(file, []).append(finding)
+    return (JudgedFile(file, tuple(findings), own.machines(), own) for file, findings in by_file.items())

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 Path = str | os.PathLike[str]
 STDIN = "<stdin>"
-_ABOUT_THE_GPU = frozenset(
+ABOUT_THE_GPU = frozenset(
     [
         "arch-dropped",
         "arch-too-new",
@@ -90,11 +90,18 @@ def target_request(options: Options) -> TargetRequest:
 
 @dataclass(eq=False, repr=False)
 class RunContext:
-    """One run of a verb: its options, its configuration and its target."""
+    """One run of a verb: its options, its configuration and its target.
+
+    A file under another configuration is read and judged by `at(path)`, a copy that shares the fields below.
+    """
 
     options: Options
     directory: str = "."
-    _machines: dict[tuple[tuple[str, ...], str], tuple[Machine, ...]] = field(default_factory=dict)
+    excluded: set[str] = field(default_factory=set)
+    """The files that were skipped because a configuration excludes them."""
+    _by_folder: dict[str, RunContext] = field(default_factory=dict)
+    _by_config: dict[str, RunContext] = field(default_factory=dict)
+    _machines: dict[object, tuple[Machine, ...]] = field(default_factory=dict)
     _unsaved: dict[str, Document] = field(default_factory=dict)
     """Documents that are in no file: standard input, and a recipe written out as a spec."""
     _recipes: dict[str, ChosenRecipe] = field(default_factory=dict)
@@ -105,6 +112,7 @@ class RunContext:
         if unknown := set(self.options) - set(Options.__annotations__):
             raise TypeError(f"unexpected option {min(unknown)!r}")
         self.config = config.load(self.directory)
+        self._by_folder[self.directory] = self._by_config[self.config.path] = self
         self.ignore = frozenset(split(*many(self.options.get("ignore")), *self.config.ignore))
         if self.ignore:
             from envsolve.report.code_pages import known
@@ -118,31 +126,49 @@ class RunContext:
 
     @staticmethod
     def near(paths: Sequence[str], options: Options) -> RunContext:
-        """The configuration that counts is the one nearest to the first path."""
+        """Under the configuration that is nearest to the first path."""
         first = paths[0] if paths else "."
         return RunContext(options, first if os.path.isdir(first) else os.path.dirname(first) or ".")
 
+    def at(self, path: str) -> RunContext:
+        """The same run under the configuration that is nearest to a file or directory. Raises InputError."""
+        is_file = os.path.isfile(path) or path in ("-", STDIN)
+        if not (is_file or os.path.isdir(path)):
+            return self
+        folder = (os.path.dirname(path) or ".") if is_file else path
+        if folder not in self._by_folder:
+            self._by_folder[folder] = self._by_config.get(config.load(folder).path) or replace(self, directory=folder)
+        return self._by_folder[folder]
+
+    def of(self, spec: Spec) -> RunContext:
+        """The run that judges a spec. An installed environment is no part of the folder that it lies in."""
+        return self if spec.format == "installed" else self.at(spec.path)
+
     def machines(self, gpus: tuple[str, ...] = (), driver: str = "") -> tuple[Machine, ...]:
         """The target. What a paste reveals counts when nothing declares one."""
-        if (gpus, driver) not in self._machines:
+        key = gpus, driver, self.config.path if self.config.target != TargetRequest() else ""
+        if key not in self._machines:
             request = target_request(self.options)
             if self.launcher and not (request.gpus or request.machine_files):
                 found: tuple[Machine, ...] = (replace(launched(self.launcher)[1], python=request.python),)
             else:
                 found = target.resolve(request, directory=self.directory, pasted_gpus=gpus, pasted_driver=driver)
-            self._machines[gpus, driver] = found
-        return self._machines[gpus, driver]
+            self._machines[key] = found
+        return self._machines[key]
 
     def assessor(self, spec: Spec) -> Assessor:
-        ignore = self.ignore | _ABOUT_THE_GPU if self.is_for_cpu(spec) else self.ignore
-        return Assessor(self.machines(spec.gpus, spec.driver), ignore, self.matrix)
+        own = self.of(spec)
+        ignore = own.ignore | ABOUT_THE_GPU if self.is_for_cpu(spec) else own.ignore
+        return Assessor(own.machines(spec.gpus, spec.driver), ignore, own.matrix)
 
     def is_for_cpu(self, spec: Spec) -> bool:
-        """Whether a spec is judged as meant for the CPU, as one for the docs or the linters is."""
-        return spec.path in self._cpu_only
+        """Whether a spec is judged as meant for the CPU: it is `cpu-only`, or for the docs or the linters."""
+        return spec.path in self._cpu_only or self.of(spec).config.is_cpu_only(spec.path)
 
     def read(self, path: str, overrides: Mapping[str, Document] = {}) -> Spec:
         """A file, or `-` for standard input. `overrides` stand in for files on disk."""
+        if (own := self.at(path)) is not self:
+            return own.read(path, overrides)
         if path == "-":
             path = STDIN
             self._unsaved.setdefault(path, decode(path, sys.stdin.buffer.read(MAX_BYTES + 1)))
@@ -209,7 +235,7 @@ class RunContext:
     def _repository(self, directory: str) -> Repository:
         from envsolve.project.repository import Repository
 
-        return Repository(directory, self._recipe_context)
+        return Repository(directory, self.at(directory)._recipe_context)
 
     def _adopt(self, chosen: ChosenRecipe) -> Spec:
         self._recipes[chosen.path] = chosen
@@ -225,14 +251,34 @@ class RunContext:
                 continue
             for file in self._files_in(path, errors) if os.path.isdir(path) else [path]:
                 try:
-                    specs.append(self.read(file))
+                    specs += [] if self.excludes(file, path) else [self.read(file)]
                 except InputError as error:
                     errors.append(error)
-        if len(specs) > 1:
-            from envsolve.project.discovery import without_included
+        return self._each_once(specs), list({str(error): error for error in errors}.values())
 
-            specs = without_included(specs)
-        return specs, list({str(error): error for error in errors}.values())
+    def excludes(self, file: str, named: str) -> bool:
+        """By the working directory's configuration, that of the path that the user named, or the file's own.
+
+        The outer ones are asked first, so that a vendored project's own configuration is not even read.
+        """
+        below_here = not os.path.isabs(file) or file.startswith(os.path.join(os.getcwd(), ""))
+        places = (".", named, file) if below_here and not file.startswith("..") else (named, file)
+        if file != "-" and any(self.at(place).config.excludes(file) for place in places):
+            self.excluded.add(os.path.normpath(file))
+            return True
+        return False
+
+    def _each_once(self, specs: list[Spec]) -> list[Spec]:
+        """An included file is judged alone too, if the file that includes it is judged under other settings."""
+        if len(specs) < 2:
+            return specs
+        from envsolve.project.discovery import without_included
+
+        alike: dict[tuple[RunContext, bool], list[Spec]] = {}
+        for spec in specs:
+            alike.setdefault((self.of(spec), self.is_for_cpu(spec)), []).append(spec)
+        kept = {id(spec) for group in alike.values() for spec in without_included(group)}
+        return [spec for spec in specs if id(spec) in kept]
 
     def _files_in(self, directory: str, errors: list[InputError]) -> list[str]:
         from envsolve.project.discovery import is_for_tooling
@@ -244,9 +290,12 @@ class RunContext:
             chosen = repository.choose("main")
             main = self._adopt(chosen) if chosen else None
         except InputError as error:
-            errors.append(error)
+            errors += [] if error.file and self.excludes(error.file, directory) else [error]
             return files
-        return [main.path, *(file for file in files if file not in main.documents)] if main else files
+        if not main or self.excludes(main.path, directory):
+            return files
+        alone = (file for file in files if file not in main.documents or self.at(file) is not self.of(main))
+        return [main.path, *alone]
 
     def spec_to_fix(self, path: str, output: str = "") -> Spec:
         """What `fix` takes for a path. With `output`, a recipe is first written as the spec that the name asks for."""

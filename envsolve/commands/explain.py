@@ -10,7 +10,7 @@ from envsolve.commands.context import RunContext
 from envsolve.model.errors import InputError
 from envsolve.model.machine import Machine
 from envsolve.model.spec import Spec
-from envsolve.report.results import Audit
+from envsolve.report.audits import Audit
 from envsolve.resolve.assessment import Assessor
 
 _PROBED = "this machine"

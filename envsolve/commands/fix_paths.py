@@ -12,7 +12,7 @@ from envsolve.commands.proving import Solving
 from envsolve.formats.drafts import Draft
 from envsolve.model.errors import InputError
 from envsolve.model.text import Document
-from envsolve.report.results import Fix
+from envsolve.report.fixes import Fix
 from envsolve.report.several_fixes import Fixes
 
 
@@ -22,12 +22,11 @@ def fix(setting: RunContext, paths: Sequence[str], request: FixRequest, solving:
         return fix_one(setting, paths[0], request, solving)
     if request.output or request.lock or "-" in paths:
         raise InputError("--output, --lock and standard input serve one spec; name one path")
-    settings = {path: RunContext.near([path], setting.options) for path in _outermost(setting, paths)}
-    repairs = {path: repair(own, path, request, solving) for path, own in settings.items()}
+    repairs = {path: repair(setting.at(path), path, request, solving) for path in _outermost(setting, paths)}
     drafts = {path: repaired.draft for path, (_, repaired) in repairs.items() if repaired}
     results = {path: result for path, (result, _) in repairs.items()}
     for path, draft in drafts.items():
-        if reason := _clash(settings[path], draft, list(drafts.values())):
+        if reason := _clash(setting, draft, list(drafts.values())):
             results[path] = replace(results[path], status="impossible", blockers=(reason,))
     complete = len(drafts) == len(results) and all(result.status != "impossible" for result in results.values())
     if request.write and complete:
@@ -63,7 +62,7 @@ def _outermost(setting: RunContext, paths: Sequence[str]) -> list[str]:
     from envsolve.project.discovery import without_included
 
     files = [path for path in paths if not os.path.isdir(path)]
-    specs = {path: RunContext.near([path], setting.options).read(path) for path in files}
+    specs = {path: setting.read(path) for path in files}
     kept = {id(spec) for spec in without_included(list(specs.values()))}
     return [path for path in dict.fromkeys(paths) if path not in specs or id(specs[path]) in kept]
 

@@ -6,9 +6,8 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from envsolve.machines.request import TargetRequest
 from envsolve.machines.text import read_text
@@ -38,12 +37,11 @@ _LARGEST_NUMBER = 10**9
 _MOST_VALUES = 10_000
 
 
-@dataclass(frozen=True, slots=True)
-class Config:
+class Config(NamedTuple):
     """Empty values were not set. Paths count from the file's directory there, and from the current one here."""
 
     path: str = ""
-    target: TargetRequest = field(default_factory=TargetRequest)
+    target: TargetRequest = TargetRequest()
     ignore: tuple[str, ...] = ()
     fail_on: str = ""
     allow_undecided: bool = False
@@ -81,7 +79,7 @@ def load(directory: str = ".") -> Config:
         if os.path.isfile(path):
             path = _shortest(path)
             text = read_text(path, _MAX_BYTES)
-            return _Table(path, text, _parse(path, text)).config()
+            return _SettingsTable(path, text, _parse(path, text)).config()
         path = os.path.join(folder, "pyproject.toml")
         if os.path.isfile(path) and (config := _from_pyproject(_shortest(path))):
             return config
@@ -114,7 +112,7 @@ def _from_pyproject(path: str) -> Config | None:
         return None
     if not isinstance(tools["envsolve"], dict):
         raise InputError("tool.envsolve must be a table", path)
-    return _Table(path, text, tools["envsolve"], max(text.find("[tool.envsolve"), 0)).config()
+    return _SettingsTable(path, text, tools["envsolve"], max(text.find("[tool.envsolve"), 0)).config()
 
 
 def _parse(path: str, text: str) -> dict[str, Any]:
@@ -133,8 +131,7 @@ def _parse(path: str, text: str) -> dict[str, Any]:
         raise InputError(f"not valid TOML: {cause}", path, int(place[1]) if place else None) from None
 
 
-@dataclass(frozen=True, slots=True)
-class _Table:
+class _SettingsTable(NamedTuple):
     """The settings as parsed, with the text that gives an error its line."""
 
     path: str

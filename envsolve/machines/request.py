@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from envsolve.model.errors import InputError
 from envsolve.model.machine import PLATFORMS
@@ -19,8 +19,7 @@ _SPELLINGS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class TargetRequest:
+class TargetRequest(NamedTuple):
     """What one source (flags, variables, a configuration file) says of the target. Empty means unsaid."""
 
     gpus: tuple[str, ...] = ()

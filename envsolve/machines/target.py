@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 from envsolve.machines import config, drivers, host
 from envsolve.machines.layers import PASTE, Layer, blamed_on, layers
@@ -22,8 +22,7 @@ __all__ = ["TargetRequest", "resolve"]
 _UNRANKED = 99
 
 
-@dataclass(frozen=True, slots=True)
-class _PartialMachine:
+class _PartialMachine(NamedTuple):
     """A machine as its own source gives it, before other places have had their say."""
 
     machine: Machine
@@ -43,7 +42,7 @@ class _PartialMachine:
         origin = self.machine.origin
         if place and place not in origin.split(", "):
             origin += f", {place}"
-        return replace(self, machine=replace(self.machine, origin=origin, **changes))
+        return self._replace(machine=replace(self.machine, origin=origin, **changes))
 
 
 def resolve(
@@ -128,7 +127,7 @@ def _with_platform(draft: _PartialMachine, layer: Layer | None, text: str) -> _P
     platform = "linux-64" if stated == WSL else stated
     if platform != draft.machine.platform:
         draft = draft.but(platform=platform, glibc="", system=None)
-    return replace(draft.but(layer.names["platform"]), platform=stated)
+    return draft.but(layer.names["platform"])._replace(platform=stated)
 
 
 def _with_driver(

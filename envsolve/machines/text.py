@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import stat
 import sys
+from functools import lru_cache
+from typing import BinaryIO
 
 from envsolve.model.errors import InputError
 from envsolve.model.text import decode
@@ -16,11 +18,17 @@ def read_text(path: str, limit: int) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
+@lru_cache(maxsize=1)
+def _piped(stream: BinaryIO, size: int) -> bytes:
+    """A pipe can be read only once, and the target is worked out for each configuration."""
+    return stream.read(size)
+
+
 def _bytes(path: str, limit: int) -> bytes:
     too_large = InputError(f"larger than the limit of {limit >> 20} MiB", path)
     try:
         if path == "-":
-            data = sys.stdin.buffer.read(limit + 1)
+            data = _piped(sys.stdin.buffer, limit + 1)
         else:
             status = os.stat(path)
             if stat.S_ISCHR(status.st_mode) or stat.S_ISBLK(status.st_mode):

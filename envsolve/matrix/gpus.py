@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import takewhile
+from typing import NamedTuple
 
 from envsolve.matrix.tables import table
 from envsolve.model.errors import InputError
@@ -26,8 +26,7 @@ _BOARD = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class NamedGpu:
+class NamedGpu(NamedTuple):
     gpu: Gpu
     platform: str = ""
     """Set when the chip or the instance comes only with one kind of processor other than x86-64."""

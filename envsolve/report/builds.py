@@ -12,8 +12,8 @@ from envsolve.model.findings import Finding
 from envsolve.model.machine import Machine
 from envsolve.model.versions import numbers
 from envsolve.report import findings as finding_report
+from envsolve.report.base import Result
 from envsolve.report.outline import Outline, Table
-from envsolve.report.results import Result
 from envsolve.report.style import count
 
 Status = Literal["native", "jit", "unknown", "fails"]

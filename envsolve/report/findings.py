@@ -13,7 +13,7 @@ from envsolve.model.text import Span
 from envsolve.report.outline import Entry
 from envsolve.report.style import count, plain
 
-__all__ = ["carets", "entries", "tally", "to_json"]
+__all__ = ["carets", "entries", "machines_of", "tally", "to_json"]
 
 Lines = Callable[[Span], str | None]
 """The text of the line that a span starts on."""
@@ -43,6 +43,12 @@ def entries(findings: Sequence[Finding], machines: Sequence[Machine], lines: Lin
         excerpt = _excerpt(text, span) if span and text else None
         found.append(Entry(finding, _place(finding), excerpt, [fact for fact in facts if fact[1]], 1 + len(others)))
     return found
+
+
+def machines_of(finding: Finding, machines: Sequence[str]) -> list[str]:
+    """Those of the machines that a finding holds for."""
+    named = (finding.machine or "all").split("; ")
+    return [machine for machine in machines if machine in named or named == ["all"]]
 
 
 def _fault(finding: Finding) -> tuple[object, ...]:

@@ -1,25 +1,88 @@
-"""What is said about a fix: the reason for each change, how far it was proved, and what to do next."""
+"""The result of `fix`: the reason for each change, how far it was proved, and what to do next."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 from envsolve.model.changes import LineChange
+from envsolve.model.checks import Check
 from envsolve.model.findings import Finding
-from envsolve.report.outline import Table
+from envsolve.model.text import Span
+from envsolve.report.base import Result, records, tally
+from envsolve.report.checks import check_records, check_tables
+from envsolve.report.outline import Entry, Outline, Table
 from envsolve.report.style import hidden
 
-if TYPE_CHECKING:
-    from envsolve.report.results import Fix
-
+Proof = Literal["matrix", "solved", "launched"]
+FixStatus = Literal["fixed", "unchanged", "impossible", "undecided"]
 _PROOFS = {"matrix": "the matrix agrees", "solved": "a real solver solved it", "launched": "kernels ran on the GPU"}
 _WIDTH = 40
 
 
-def facts(fix: Fix) -> Iterator[tuple[str, str]]:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Fix(Result):
+    """The result of `fix`. `findings` holds what remains."""
+
+    status: FixStatus
+    path: str = ""
+    proof: Proof = "matrix"
+    proof_note: str = ""
+    """Why the proof goes no further."""
+    unproved: tuple[str, ...] = ()
+    changes: tuple[LineChange, ...] = ()
+    diff: str = ""
+    blockers: tuple[str, ...] = ()
+    """What stands in the way when no fix exists, and what would lift it."""
+    written: tuple[str, ...] = ()
+    backups: tuple[str, ...] = ()
+    next_step: str = ""
+    checks: tuple[Check, ...] = ()
+
+    def _json(self) -> dict[str, Any]:
+        return {
+            "status": self.status,
+            "path": self.path,
+            "proof": self.proof,
+            "proof_note": self.proof_note,
+            "unproved": list(self.unproved),
+            "changes": records(self.changes, "file", "line", "before", "after", "reason"),
+            "blockers": list(self.blockers),
+            "written": list(self.written),
+            "backups": list(self.backups),
+            "next_step": self.next_step,
+            "checks": check_records(self.checks),
+            **super()._json(),
+        }
+
+    def _line(self, span: Span) -> str | None:
+        """The project's own sources, in which `removed-api` lies, are no part of the spec."""
+        import linecache
+
+        if span.file in self._documents:
+            return super()._line(span)
+        linecache.checkcache(span.file)
+        return linecache.getline(span.file, span.line).rstrip("\n")
+
+    def _entries(self, findings: Sequence[Finding], verbose: bool) -> list[Entry]:
+        return super()._entries(_remaining(findings), verbose)
+
+    def _outline(self, verbose: bool = False) -> Outline:
+        entries = self._entries(self.findings, verbose)
+        left = tally(entries)
+        subject = f"{self.path} ({left}{' left' * (self.status == 'fixed')})" if left else self.path
+        tables = [*reasons(self.changes), *check_tables(self.checks)]
+        facts = [*self._aim(), *_facts(self)]
+        return Outline(entries, self.status, subject, facts, self.diff.splitlines(), tables)
+
+    def _brief(self, verbose: bool = False) -> Outline:
+        brief, why = super()._brief(verbose), [("because", blocker) for blocker in self.blockers]
+        return Outline(brief.entries, self.status, self.path, why) if self.status == "impossible" else brief
+
+
+def _facts(fix: Fix) -> Iterator[tuple[str, str]]:
     yield from (("because", blocker) for blocker in fix.blockers)
     if fix.status == "fixed" or fix.proof != "matrix" or (fix.proof_note and fix.status == "unchanged"):
         yield "proof", f"{fix.proof} ({_PROOFS[fix.proof]})" + (f"; {fix.proof_note}" if fix.proof_note else "")
@@ -34,7 +97,7 @@ def facts(fix: Fix) -> Iterator[tuple[str, str]]:
         yield "next", fix.next_step
 
 
-def remaining(findings: Sequence[Finding]) -> list[Finding]:
+def _remaining(findings: Sequence[Finding]) -> list[Finding]:
     """Without the advice to run the command that has just run."""
     advice = r"(?:^|[;,] )(?:or |and )?(?:run |let )?`envsolve fix`.*"
     return [replace(finding, help=re.sub(advice, "", finding.help)) for finding in findings]

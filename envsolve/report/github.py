@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from envsolve.model.findings import Finding
 from envsolve.report import remarks, text
-from envsolve.report.results import Result
+from envsolve.report.base import Result
 from envsolve.report.style import Style, plain
 
 _COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
+from envsolve.report.base import Result
 from envsolve.report.findings import carets
 from envsolve.report.outline import Entry, Facts, Table
-from envsolve.report.results import Result
 from envsolve.report.style import plain
 
 _WORD = re.compile(r"(?:`[^`]+`|\S)+")

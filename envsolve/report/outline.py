@@ -10,7 +10,7 @@ from envsolve.model.findings import Finding
 COLOURS = {
     **dict.fromkeys(("error", "fail", "impossible"), "red"),
     **dict.fromkeys(("warning", "undecided", "skipped", "not recognised"), "yellow"),
-    **dict.fromkeys(("pass", "fixed", "unchanged"), "green"),
+    **dict.fromkeys(("pass", "fixed", "unchanged", "cured"), "green"),
     "note": "cyan",
 }
 Facts = Sequence[tuple[str, str]]

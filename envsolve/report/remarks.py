@@ -9,7 +9,10 @@ from dataclasses import replace
 from envsolve.model.changes import LineChange
 from envsolve.model.findings import Finding
 from envsolve.model.text import Span
-from envsolve.report.results import Audit, Fix, Result, Verification
+from envsolve.report.audits import Audit
+from envsolve.report.base import Result
+from envsolve.report.checks import Verification
+from envsolve.report.fixes import Fix
 from envsolve.report.style import plain
 
 KINDS = {

@@ -11,8 +11,8 @@ from urllib.parse import quote
 from envsolve import __version__
 from envsolve.model.findings import Finding
 from envsolve.report import markdown, remarks
+from envsolve.report.base import Result
 from envsolve.report.code_pages import pages
-from envsolve.report.results import Result
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 

@@ -6,8 +6,9 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+from envsolve.report.base import SCHEMA, Result
+from envsolve.report.fixes import Fix, FixStatus
 from envsolve.report.outline import Outline, Table
-from envsolve.report.results import SCHEMA, Fix, FixStatus, Result
 from envsolve.report.style import count
 
 _WORST_FIRST: tuple[FixStatus, ...] = ("impossible", "undecided", "fixed", "unchanged")

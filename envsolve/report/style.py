@@ -5,8 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 from envsolve.model.text import redact
 
@@ -30,7 +29,10 @@ _BEFORE_SECRET = (
 _SECRET = rf"""({"|".join(_BEFORE_SECRET)})(?!["']?[$=])(?:"[^"]*"|'[^']*'|[^\s"']+)"""
 _ISSUED_TOKEN = r"\b(?:gh[opsur]_|github_pat_|glpat-|pypi-AgE)[\w-]{16,}|\bhf_[A-Za-z]{30,}"
 """GitHub's, GitLab's, PyPI's and Hugging Face's, which are known by their prefixes wherever they stand."""
-_USER_AND_PASSWORD = r"""(?<=://)[^\s/:@'"]{0,200}:(?!\d{1,5}/|\$)[^\s'"]{1,1000}@(?=[\w\[$])"""
+_USER_AND_PASSWORD = (
+    r"(?<=://)(?!(?:[\w-]{1,63}\.[\w.-]{1,200}|localhost):\d{1,5}/)"  # not a host and its port
+    r"""[^\s/:@'"]{0,200}:(?!\$)[^\s'"]{1,1000}@(?=[\w\[$])"""
+)
 """A password that was not percent-encoded may hold `/`, `#` or `@`."""
 
 
@@ -67,8 +69,7 @@ def listed(names: Sequence[str], every: bool = False, most: int = 5) -> str:
     return ", ".join(names[: len(names) - rest]) + (f" and {rest} more" if rest else "")
 
 
-@dataclass(frozen=True, slots=True)
-class Style:
+class Style(NamedTuple):
     """`style("text", "red")` is the text made plain and, on a terminal, coloured."""
 
     colour: bool = False

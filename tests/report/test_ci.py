@@ -87,9 +87,16 @@ def test_the_action_installs_envsolve(action):
 @pytest.mark.parametrize(
     ("names", "audited"),
     [
-        ("requirements.txt a/dev-requirements.in requirements/gpu.txt environment.yml environment-gpu.yaml", True),
         (
-            "pyproject.toml pixi.toml pylock.toml uv.lock Dockerfile a/Dockerfile.cuda gpu.dockerfile Containerfile",
+            "a/envsolve.toml requirements.txt a/dev-requirements.in requirements/gpu.txt environment.yml",
+            True,
+        ),
+        (
+            "environment-gpu.yaml pyproject.toml pixi.toml pylock.toml uv.lock",
+            True,
+        ),
+        (
+            "Dockerfile a/Dockerfile.cuda gpu.dockerfile Containerfile",
             True,
         ),
         ("train.py notes.txt Dockerfile.dockerignore dockerfile.md dockerfile.py Cargo.lock .github/ci.yml", False),

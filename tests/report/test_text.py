@@ -52,7 +52,7 @@ def test_removed_apis_show_their_line_and_are_listed_once(run, project):
 def test_one_error_in_many_files_is_told_once_with_every_place(run, project):
     names = [project(f"{number}/requirements.txt", "torch==1.12.1\nnumpy<2\n") for number in range(8)]
     report = run("audit --gpu a100 --driver 535", *names).out
-    assert report.count("error[") == 1 and "8 files (8 errors)" in report
+    assert report.count("error[") == 1 and "8 files (8 fail; 8 errors)" in report
     assert all(f"{name}:1:1" in report for name in names)
 
 
