@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser, formats: tuple[str, ...] = _F
 
 def show(result: Result, args: argparse.Namespace) -> None:
     if text := _rendered(result, args.format, args.quiet, args.verbose).rstrip():
-        print(text)
+        print(text, flush=True)
 
 
 def _rendered(result: Result, format: str, quiet: bool, verbose: bool) -> str:

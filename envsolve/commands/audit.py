@@ -12,6 +12,7 @@ from envsolve.model.errors import InputError
 from envsolve.model.findings import Finding
 from envsolve.model.spec import Spec
 from envsolve.report.audits import Audit
+from envsolve.report.verdicts import by_file, worst
 from envsolve.resolve.assessment import Assessment, Assessor
 
 Assess = Callable[[Assessor, Spec], Assessment]
@@ -45,7 +46,7 @@ def audit(
     if not (files or errors or setting.excluded or changed):
         raise InputError(_NO_SPEC, paths[0])
     result = sum_up(setting, files, errors, fail_on=fail_on, baseline=baseline)
-    return _with_recipes(setting, result, assessments, fail_on) if directories else result
+    return _with_recipes(setting, result, assessments) if directories else result
 
 
 def _governed_folder(setting: RunContext, path: str) -> str:
@@ -64,11 +65,13 @@ def _with_own_code(setting: RunContext, assessment: Assessment) -> Assessment:
     return recipes.with_own_code(setting.of(assessment.spec), assessment)
 
 
-def _with_recipes(setting: RunContext, result: Audit, assessments: Sequence[Assessment], fail_on: str) -> Audit:
+def _with_recipes(setting: RunContext, result: Audit, assessments: Sequence[Assessment]) -> Audit:
     from envsolve.commands import recipes
 
-    found = recipes.listed(setting, assessments, fail_on or setting.config.fail_on or "error")
-    return replace(result, _recipes=tuple(recipe for recipe in found if recipe.file not in setting.excluded))
+    # A file's own configuration and the baseline bear on its verdict too.
+    final = {file: worst(each.verdict for each in own) for file, own in by_file(result._verdicts).items()}
+    found = (own for own in recipes.listed(setting, assessments, "error") if own.file not in setting.excluded)
+    return replace(result, _recipes=tuple(replace(own, verdict=own.verdict and final[own.file]) for own in found))
 
 
 def _compiled_files(setting: RunContext, directory: str, assessments: Sequence[Assessment]) -> Iterator[JudgedFile]:

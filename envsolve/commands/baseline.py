@@ -96,7 +96,11 @@ class Baseline:
             each = [set(_unmatched(dict(enumerate(saved)), left.get(key._replace(machine=name), []))) for name in now]
             for index in sorted(set.intersection(*each)) if each else ():
                 gone.setdefault(saved[index], []).append(key.machine)
-        return [replace(old, machine="; ".join(names)) for old, names in gone.items() if old.severity != "note"]
+        return [
+            replace(old, machine="all" if 1 < len(names) == len(self._targets) else "; ".join(names))
+            for old, names in gone.items()
+            if old.severity != "note"
+        ]
 
 
 def _counterparts(machine: str, own: Sequence[str], others: Sequence[str]) -> list[str]:

@@ -7,15 +7,19 @@ from typing import TYPE_CHECKING, Any
 
 from envsolve.model.errors import InputError
 from envsolve.model.findings import Finding, Verdict
-from envsolve.report import verdicts
+from envsolve.report import findings as finding_report
+from envsolve.report import text, verdicts
 from envsolve.report.base import Result, records, tally
 from envsolve.report.outline import Entry, Outline
-from envsolve.report.style import count, listed
+from envsolve.report.style import Style, count, listed
 
 if TYPE_CHECKING:
     from envsolve.model.recipes import FoundRecipe
     from envsolve.report.comparison import BaselineComparison
 
+_SCREENFUL = 8
+"""How many findings the text report of several files spells out."""
+_MORE_DETAILS = "name one file to see all its findings, or add --verbose for every file's"
 _OUTCOMES = {"pass": "passes", "fail": "fails", "undecided": "undecided", None: "not judged"}
 
 
@@ -73,35 +77,50 @@ class Audit(Result):
         table = verdicts.file_table([each for each in self._verdicts if each.file in files], self.machines)
         return super()._brief(verbose)._replace(fleet=[table] if files else [])
 
-    def _outline(self, verbose: bool = False) -> Outline:
+    def _text(self, style: Style, *, quiet: bool = False, evidence: bool = False) -> list[str]:
+        if quiet or evidence or len(self.files) < 2:
+            return super()._text(style, quiet=quiet, evidence=evidence)
+        return text.render(self._outline(most_entries=_SCREENFUL), style)
+
+    def _shown(self, verbose: bool, most_entries: int | None) -> list[Finding]:
+        """Among several files, notes are left out. If too much remains, warnings are too, and then errors."""
+        if verbose or len(self.files) < 2:
+            return list(self.findings)
+        telling = [each for each in self.findings if each.severity != "note" or each.undecided]
+        for shown in (telling, self._faults() or [each for each in telling if each.undecided]):
+            if most_entries is None or len(finding_report.merged(shown, self.machines)) <= most_entries:
+                return shown
+        return []
+
+    def _outline(self, verbose: bool = False, most_entries: int | None = None) -> Outline:
         if not self.matrix_date:
             return self._explanation(self._entries(self.findings, verbose))
-        # Among several files, the notes that change no verdict would bury what does.
-        terse = len(self.files) > 1 and not verbose
-        shown = [each for each in self.findings if not terse or each.severity != "note" or each.undecided]
+        shown = self._shown(verbose, most_entries)
         entries = self._entries(shown, verbose)
         tables = verdicts.tables(self._verdicts, self.machines, every_file=verbose)
         facts = [
             *self._aim(),
             *self._coverage(verbose),
             ("baseline", self._baseline.summary() if self._baseline else ""),
-            ("left out", self._left_out(len(self.findings) - len(shown))),
+            ("left out", self._left_out()),
+            ("details", _MORE_DETAILS if len(shown) < len(self.findings) else ""),
             ("matrix", self.matrix_date),
         ]
         return Outline(
             entries,
             self.verdict,
-            self._subject(entries),
+            self._subject(entries if len(self.files) < 2 else None),
             [fact for fact in facts if fact[1]],
             fleet=[*(self._baseline.tables(verbose) if self._baseline else ()), *tables],
             lead=self._recipe_lines(verbose),
         )
 
-    def _subject(self, entries: list[Entry]) -> str:
+    def _subject(self, entries: list[Entry] | None) -> str:
+        counts = finding_report.tally(self.findings) if entries is None else tally(entries)
         name = self.files[0] if len(self.files) == 1 else count(len(self.files), "file")
         parts = (
             verdicts.file_tally(self._verdicts) if len(self.files) > 1 and self.verdict != "pass" else "",
-            tally(entries) + ", new since the baseline" * bool(self._baseline and tally(entries)),
+            counts + ", new since the baseline" * bool(self._baseline and counts),
             f"{len(self.unreadable)} more unreadable" if self.unreadable else "",
         )
         return f"{name} ({'; '.join(filter(None, parts))})" if any(parts) else name
@@ -114,11 +133,10 @@ class Audit(Result):
             ("not judged", listed(list(dict.fromkeys(name for name, _ in self._not_judged)), verbose)),
         ]
 
-    def _left_out(self, notes: int) -> str:
+    def _left_out(self) -> str:
         parts = (
             count(self._ignored, "ignored finding") if self._ignored else "",
             count(self._excluded, "excluded file") if self._excluded else "",
-            f"{count(notes, 'note')} (shown by --verbose)" if notes else "",
         )
         return ", ".join(filter(None, parts))
 

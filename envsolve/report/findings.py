@@ -13,7 +13,7 @@ from envsolve.model.text import Span
 from envsolve.report.outline import Entry
 from envsolve.report.style import count, plain
 
-__all__ = ["carets", "entries", "machines_of", "tally", "to_json"]
+__all__ = ["carets", "entries", "machines_of", "merged", "tally", "to_json"]
 
 Lines = Callable[[Span], str | None]
 """The text of the line that a span starts on."""
@@ -26,7 +26,7 @@ def entries(findings: Sequence[Finding], machines: Sequence[Machine], lines: Lin
     found: list[Entry] = []
     quoted: set[Span | None] = set()
     fleet = len(machines) > 1
-    for finding, *others in _by_place(_by_gpu(findings, machines) if fleet else findings):
+    for finding, *others in merged(findings, machines):
         span, last = finding.span, found[-1].finding if found else None
         same_help = last is not None and (last.help, last.file) == (finding.help, finding.file)
         same_fault = last is not None and _fault(last) == _fault(finding)
@@ -43,6 +43,11 @@ def entries(findings: Sequence[Finding], machines: Sequence[Machine], lines: Lin
         excerpt = _excerpt(text, span) if span and text else None
         found.append(Entry(finding, _place(finding), excerpt, [fact for fact in facts if fact[1]], 1 + len(others)))
     return found
+
+
+def merged(findings: Sequence[Finding], machines: Sequence[Machine]) -> list[list[Finding]]:
+    """The findings of each entry: those that differ only in their GPU or their place."""
+    return list(_by_place(_by_gpu(findings, machines) if len(machines) > 1 else findings))
 
 
 def machines_of(finding: Finding, machines: Sequence[str]) -> list[str]:

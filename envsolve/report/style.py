@@ -29,11 +29,6 @@ _BEFORE_SECRET = (
 _SECRET = rf"""({"|".join(_BEFORE_SECRET)})(?!["']?[$=])(?:"[^"]*"|'[^']*'|[^\s"']+)"""
 _ISSUED_TOKEN = r"\b(?:gh[opsur]_|github_pat_|glpat-|pypi-AgE)[\w-]{16,}|\bhf_[A-Za-z]{30,}"
 """GitHub's, GitLab's, PyPI's and Hugging Face's, which are known by their prefixes wherever they stand."""
-_USER_AND_PASSWORD = (
-    r"(?<=://)(?!(?:[\w-]{1,63}\.[\w.-]{1,200}|localhost):\d{1,5}/)"  # not a host and its port
-    r"""[^\s/:@'"]{0,200}:(?!\$)[^\s'"]{1,1000}@(?=[\w\[$])"""
-)
-"""A password that was not percent-encoded may hold `/`, `#` or `@`."""
 
 
 def hidden(text: str) -> str:
@@ -43,7 +38,7 @@ def hidden(text: str) -> str:
     """
     if not text.isascii():
         text = re.sub("[\udc80-\udcff]", "\ufffd", text)
-    text = redact(re.sub(_USER_AND_PASSWORD, "***@", text) if "@" in text else text)
+    text = redact(text)
     if not _SECRET_WORDS.search(text.lower()):
         return text
     return re.sub(_ISSUED_TOKEN, "***", re.sub(_SECRET, r"\1***", text))

@@ -91,6 +91,14 @@ def test_the_report_ends_with_the_failing_files_against_the_machines(run, projec
     assert summary.startswith("fail: 3 files (2 fail, 1 pass;")
 
 
+def test_many_unlike_findings_leave_only_the_table_on_the_screen(run, project):
+    releases = ["1.4.0", "1.5.0", "1.6.0", "1.7.1", "1.8.1", "1.9.0", "1.10.2", "1.11.0", "1.12.1"]
+    paths = [project(f"{release}/requirements.txt", f"torch=={release}\n") for release in releases]
+    lines = run("audit --gpu h100@550 --python-version 3.8", *paths).out.splitlines()
+    assert [line.split()[:2] for line in lines[1:10]] == [["fail", path] for path in paths] and len(lines) < 20
+    assert run("audit --gpu h100@550 --python-version 3.8 --verbose", *paths).out.count("error[arch-too-new]") == 9
+
+
 def test_a_baseline_holds_across_moved_lines_and_fails_only_on_what_is_new(run, project, save):
     project("new/requirements.txt", HOPPER)
     saved = save(FLEET)
