@@ -44,8 +44,10 @@ class Baseline:
                 self._machines.setdefault(self._located(_text(row["file"])), []).append(_text(row["machine"]))
             rows = [*report["findings"], *report.get("baseline", {}).get("known", ())]
             self._findings = [_finding(row, files[0] if files else "") for row in rows]
-        except (KeyError, TypeError, AttributeError):
-            raise InputError(_NOT_A_REPORT, path) from None
+        except KeyError as error:
+            raise InputError(f"{_NOT_A_REPORT}: the key {error} is missing", path) from None
+        except (TypeError, AttributeError):
+            raise InputError(f"{_NOT_A_REPORT}: a value has the wrong type", path) from None
         self._saved: dict[_Key, list[Finding]] = {}
         for finding in self._findings:
             file = self._located(finding.file or "")
@@ -144,7 +146,7 @@ def _load(path: str) -> dict[str, Any]:
     except (ValueError, RecursionError) as error:
         raise InputError(f"{_NOT_A_REPORT}: not valid JSON", path, getattr(error, "lineno", None)) from None
     if not isinstance(report, dict) or type(report.get("schema")) is not int:
-        raise InputError(_NOT_A_REPORT, path)
+        raise InputError(f"{_NOT_A_REPORT}: it has no whole number under 'schema'", path)
     if report["schema"] > SCHEMA:
         raise InputError("is of a newer format than this envsolve reads; upgrade envsolve", path)
     return report
