@@ -72,15 +72,14 @@ def _named_files(parsed: Page, document: Document, tree: SourceTree) -> Iterator
 
 
 def _cloned_name(recipe: list[PageStep], reading: ScriptReading) -> Iterator[str]:
-    """The first repository that a recipe clones is the project itself, if the page calls it that or names it early."""
+    """The first repository that a recipe clones is the project itself, if the page calls it so or it starts there."""
     for step in recipe:
         if clone := re.search(r"git clone\s.*?((?:\w+://|git@)[^\s;&]+)", step.command.text.value):
             name = describe_address(f"git+{clone[1]}")[0]
             said = " ".join(label.text for label in step.command.labels)
-            opening = re.sub(r"[^a-z\d]", "", reading.document.text[: min(step.command.start, 3000)].lower())
-            called = re.search(r"(?i)\b(?:this|our|the) (?:repo|project|code)", said)
-            if (called or name.replace("-", "") in opening) and not reading.context.matrix.role(name, "pip"):
+            title = re.sub(r"[^a-z\d]", "", reading.context.peek("README.md")[:500].lower())
+            first = not any(other.fills for other in recipe[: recipe.index(step)])
+            called = re.search(r"(?i)\b(?:this|our) (?:repo|project|code)", said) or name.replace("-", "") in title
+            if (called or first) and not reading.context.matrix.role(name, "pip"):
                 yield name
-            return
-        if step.substantial and not step.framework:
             return

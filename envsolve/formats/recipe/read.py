@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from envsolve.formats import local_projects
 from envsolve.formats.context import Context
@@ -196,7 +197,11 @@ def _line(reading: ScriptReading, step: PageStep) -> int:
 
 def _variants(hosts: dict[str, Host]) -> Iterator[Variant]:
     """A route that does not name a framework, where another does, leaves it to the reader and is no alternative."""
-    found = [(variant, host) for name, host in hosts.items() for variant in variants.of(host, name)]
+    found = [
+        (variant, host)
+        for name, host in hosts.items()
+        for variant in islice(variants.of(host, name), 1 if host.reading.by_hand else None)
+    ]
     found = [(own, host) for own, host in found if own.image or any(step.installer != "apt" for step in own.steps)]
     if len(hosts) > 1:
         found = [pair for pair in found if _names_framework(pair[0], pair[1].reading.context.matrix)] or found

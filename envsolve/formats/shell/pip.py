@@ -120,6 +120,10 @@ def setup_script(call: Call, program: Word) -> None:
     verbs = {"install", "develop", "build_ext"}.intersection(word.value for word in call.words)
     if not verbs:
         return
+    script = call.session.find(call.words[0].value)
+    if script and script.kind == "missing" and call.reading.by_hand:
+        call.gap("there is no setup.py where this command runs", call.words[0])
+        return
     pin = Pin("", "pip", url=posixpath.dirname(call.words[0].value) or ".", span=call.reading.span(call.words[0]))
     environment, python = interpreter(call, program)
     if found := _project(call, pin, call.words[0]):

@@ -60,7 +60,10 @@ def _loose_package(call: Call, word: Word) -> None:
 
 def git(call: Call) -> None:
     arguments = parse(call.words[1:], _GIT)
-    if arguments.take_verb() != "clone" or not arguments.operands:
+    verb = arguments.take_verb()
+    if verb in ("checkout", "reset") and len(arguments.operands) == 1:
+        _check_out(call, arguments.operands[0])
+    if verb != "clone" or not arguments.operands:
         return
     address, *folder = (word.value for word in arguments.operands)
     name = folder[0] if folder else address.rstrip("/").rpartition("/")[2].removesuffix(".git")
@@ -68,6 +71,13 @@ def git(call: Call) -> None:
     own = describe_address(f"git+{address}")[0] in call.reading.own_names
     clone = Origin("clone", address + (f"@{branch.value}" if branch else ""))
     call.host.files.put(call.session.path(name), Origin("context", ".") if own else clone)
+
+
+def _check_out(call: Call, revision: Word) -> None:
+    origin = call.session.find(".")
+    if origin and origin.kind == "clone" and not origin.inside and not revision.unknown:
+        address = re.sub(r"(?<=\w)@[^/:]+$", "", origin.address)
+        call.host.files.put(call.session.directory, Origin("clone", f"{address}@{revision.value}"))
 
 
 def download(call: Call) -> None:
