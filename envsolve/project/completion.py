@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import takewhile
 
 from envsolve.formats.recipe.edit import UNDECLARED, CompletedSpec
 from envsolve.formats.syntax.pip_syntax import parse_requirement
@@ -55,7 +56,10 @@ def _with_undeclared(variant: Variant, imported: list[Pin], matrix: Matrix) -> V
     pins = [pin for step in variant.steps for pin in step.pins if not pin.only_constrains]
     roles = [role for pin in pins if (role := matrix.role(pin.name, pin.ecosystem))]
     named = {role.project for role in roles} | {role.base for role in roles if role.role != "extension"}
-    missing = [pin for pin in imported if (role := matrix.role(pin.name, "pip")) and role.project not in named]
+    # One that is imported less than a framework of the recipe's often serves on the CPU, as for loading data.
+    missing = list(
+        takewhile(lambda pin: (role := matrix.role(pin.name, "pip")) and role.project not in named, imported)
+    )
     if not missing:
         return variant
     builds = (at for at, step in enumerate(variant.steps) if any(_is_built(pin, matrix) for pin in step.pins))

@@ -157,6 +157,10 @@ class Repository:
             self.root, lambda name: re.fullmatch(_README, name.lower()) and kind_of(name), enter=is_near
         )
 
+    @cached_property
+    def _readme_text(self) -> str:
+        return "".join(self._new_context().load(path).text.lower() for path in self._readmes(0))
+
     def _rank(self, path: str) -> tuple[int, int]:
         """The README, install pages, the usual spec files, other specs and scripts at the top, then all the rest."""
         relative = os.path.relpath(path, self.root).lower()
@@ -164,15 +168,18 @@ class Repository:
         depth = relative.count(os.sep)
         if not folder and re.fullmatch(_README, name):
             return 0, 0
-        if INSTALL_PAGE.match(name) and (not folder or re.match(r"docs?\b", folder)):
-            return 1, depth + (not name.startswith("install"))
+        linked = kind_of(name) in ("markdown", "rst") and relative.replace(os.sep, "/") in self._readme_text
+        if INSTALL_PAGE.match(name) and (linked or not folder or re.match(r"docs?\b", folder)):
+            return 1, 2 * (not name.startswith("install")) + (not linked)
         if not folder and (usual := [at for at, pattern in enumerate(_MANIFESTS) if re.fullmatch(pattern, name)]):
             return 2, usual[0] + 3 * ("cpu" in name)
         if not folder and re.fullmatch(_INSTALL_SCRIPT, name):
             return 3, 0
+        if linked and not folder:
+            return _SECOND_CHOICE, -1
         is_image = "dockerfile" in name or kind_of(name) == "apptainer"
         usual_kind = not kind_of(name) or is_image or re.fullmatch(f"{_README}|{_INSTALL_SCRIPT}", name)
-        return _SECOND_CHOICE + (not usual_kind), 2 * depth + is_image
+        return _SECOND_CHOICE + (not usual_kind), 4 * depth + is_image + 2 * ("cpu" in name)
 
     def _names_gpu_package(self, spec: Spec) -> bool:
         return any(own.image or names_gpu_package(own.steps, self._matrix) for own in spec.variants)

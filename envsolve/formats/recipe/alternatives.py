@@ -26,7 +26,11 @@ def routes(steps: list[PageStep]) -> list[Route]:
     """A route for each command that is an alternative: the recommended one first, then in the page's order."""
     _Chooser().arrange(steps, 0)
     offered = [step for step in steps if step.conditions and step.installs]
-    offered.sort(key=lambda step: not any(re.search(r"(?i)recommended\W*$", own.text) for own in step.command.labels))
+    offered.sort(
+        key=lambda step: (
+            not any(re.search(r"(?i)\(recommended\)|recommended\W*$", own.text) for own in step.command.labels)
+        )
+    )
     found: dict[tuple[PageStep, ...], Route] = {}
     for step in offered[: 4 * MAX_ROUTES]:
         taken = _through(step, offered)
@@ -62,11 +66,13 @@ class _Chooser:
     def arrange(self, steps: list[PageStep], depth: int) -> None:
         earlier: list[_Group] = []
         for key, members in groupby(steps, lambda step: step.command.labels[depth : depth + 1] or step):
-            group = _Group("" if isinstance(key, PageStep) else key[0].text, list(members))
+            group = _Group(_remark(key) if isinstance(key, PageStep) else key[0].text, list(members))
             if len(group.steps) > 1:
                 self.arrange(group.steps, depth + 1)
             if any(step.installs for step in group.steps):
                 self._add(group, earlier)
+            elif earlier and any("uninstall" in step.command.text.value for step in group.steps):
+                earlier[-1].steps += group.steps
 
     def _add(self, group: _Group, earlier: list[_Group]) -> None:
         if rivals := _rivals(group, earlier) if earlier else 0:
@@ -82,10 +88,10 @@ class _Chooser:
         earlier.append(group)
 
     def _replace_last(self, before: list[PageStep], new: list[PageStep]) -> None:
-        """ "Or from source" replaces the command before it, unless that one is what installs the framework."""
+        """Another way replaces the command before it, unless that one installs the framework."""
         last = next(step for step in reversed(before) if step.installs)
         if last.fills and not last.framework and not any(step.framework for step in new):
-            self._offer([last], new)
+            self._offer([step for step in before if step is last or step.conditions.keys() & last.conditions], new)
 
     def _repeat(self, before: list[PageStep], new: list[PageStep]) -> None:
         """A package that is installed a second time is an alternative, unless it was removed in between."""
@@ -104,6 +110,12 @@ class _Chooser:
         for steps, side in ((old, False), (new, True)):
             for step in steps:
                 step.conditions[number] = side
+
+
+def _remark(step: PageStep) -> str:
+    """The comment after a command. Under "one of the following", each command is offered as another."""
+    offered = re.search(r"(?i)\b(?:one|any|either) of (?:the following|these)\b", step.command.labels[-1].text)
+    return "or" if offered else step.command.text.value.partition(" #")[2]
 
 
 def _rivals(group: _Group, earlier: list[_Group]) -> int:

@@ -15,8 +15,11 @@ from envsolve.formats.shell.state import ScriptReading
 from envsolve.formats.shell.text import Text
 from envsolve.formats.syntax.pip_syntax import describe_address
 from envsolve.model import walking
+from envsolve.model.errors import InputError
 from envsolve.model.text import Document
 
+MAX_COMMANDS = 4000
+MAX_INSTALLS = 400
 INSTALL_PAGE = re.compile(r"(?i)(?:install|set-?up|get(?:ting)?[_-]?started|quick[_-]?start|env)[\w-]*\.(?:md|rst)$")
 _PATH = re.compile(r"(?<![\w./-])(?:\S{0,200}/blob/[\w.-]+/)?([\w./-]{1,200}\.(?:md|rst|txt|ya?ml))\b")
 _SPEC_NAME = re.compile(r"[\w-]*requirements[\w.-]*\.txt|(?:env|conda)[\w.-]*\.ya?ml")
@@ -27,8 +30,10 @@ def recipes(reading: ScriptReading, document: Document, *, follow_links: bool = 
     to_elements = markup.restructured if kind_of(document.path) == "rst" else markup.markdown
     parsed = page.read(to_elements(document.text, reading.sources.add(document)))
     commands = sorted([*parsed.commands, *_named_files(parsed, document, reading.context)], key=lambda own: own.start)
-    reading.spend(len(commands) * 5)
-    found = sections.recipes([steps.classify(command, reading.context.matrix) for command in commands])
+    classified = [steps.classify(command, reading.context.matrix) for command in commands[: MAX_COMMANDS + 1]]
+    if len(commands) > MAX_COMMANDS or sum(step.installs for step in classified) > MAX_INSTALLS:
+        raise InputError(f"more than the limit of {MAX_COMMANDS:,} commands or {MAX_INSTALLS} installs", document.path)
+    found = sections.recipes(classified)
     if found and follow_links and not any(step.framework or step.creates for step in found[0]):
         for path in _linked_pages(parsed, document, reading.context):
             linked = recipes(reading, reading.context.load(path), follow_links=False)

@@ -6,6 +6,7 @@ import json
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
+from dataclasses import replace
 
 from envsolve.formats.shell.text import Text
 
@@ -23,13 +24,13 @@ def cells(text: str) -> Iterator[Text]:
     for number, source in enumerate(sources if types else ()):
         kind = types[number if len(types) == len(sources) else max(0, bisect_right(starts, source.start()) - 1)]
         strings = re.compile(_STRING).finditer(text, *source.span(1)) if kind[1] == "code" else ()
-        runs = (run for string in strings for run in _RUN.finditer(text, string.start() + 1, string.end() - 1))
+        runs = [run for string in strings for run in _RUN.finditer(text, string.start() + 1, string.end() - 1)]
         try:
             stretches = [(run.start(), json.loads(f'"{run[0]}"') if run[0][0] == "\\" else run[0]) for run in runs]
         except ValueError:
             continue
         if stretches:
-            yield Text.join(stretches)
+            yield replace(Text.join(stretches), escapes=dict(run.span() for run in runs if run[0][0] == "\\"))
 
 
 def commands(text: str) -> Iterator[Text]:

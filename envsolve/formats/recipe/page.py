@@ -14,7 +14,7 @@ from envsolve.formats.shell.text import Stretch, Text
 _PROMPT = re.compile(r"(?:\([\w.-]+\)\s*)?(?:[\w@.:~/\\-]{0,80}[$>]\s+|[$!%]\s*(?=[a-z]))?")
 _PROGRAM = re.compile(r"\(?(?:\w+=|export\s|\./|(?:[\w.~${}/-]*/)?([\w.-]+?)[\d.]*(?:\s|$))")
 _INLINE = re.compile(r"(`+)([^`]{4,2000})\1|<code>([^<]{4,2000})</code>")
-_PLACEHOLDER = re.compile(r"(?<=[\s=/])<[A-Za-z][\w /-]{0,40}>|(?<=-n )\[[\w -]+\]")
+_PLACEHOLDER = re.compile(r"(?<=[\s=/])<[A-Za-z][\w /|-]{0,60}>|(?<=-n )\[[\w -]+\]")
 _LIST_ITEM = re.compile(r"[\s>]*(?:[-*+]|\d+[.)])\s")
 
 
@@ -106,11 +106,18 @@ def _in_line(prose: Prose, headings: tuple[Label, ...], lead: str) -> Iterator[P
 
 
 def _command(text: Text) -> Text | None:
-    """A line without its prompt, if it runs a program that the shell reader knows."""
+    """A line without its prompt, and with a closing remark in brackets made a comment, if it runs a known program."""
     prompt = _PROMPT.match(text.value, len(text.value) - len(text.value.lstrip()))
     text = text.slice(prompt.end() if prompt else 0, len(text.value))
     program = _PROGRAM.match(text.value[:300])
     if not program or (program[1] and program[1] not in KNOWN and not program[1].endswith(".sh")):
         return None
-    # To the shell, a placeholder such as <name> would be two redirects.
-    return replace(text, value=_PLACEHOLDER.sub(lambda match: re.sub(r"\W", "_", match[0]), text.value))
+    if remark := re.search(r"\s\((?![^)]*[$&;])[^()]*\s[^()]*\)\s*$|\s\(optional\)\s*$", text.value[:2000]):
+        return replace(text, value=f"{text.value[: remark.start()]} #{remark[0][2:]}")
+    return replace(text, value=_PLACEHOLDER.sub(_filled, text.value))
+
+
+def _filled(placeholder: re.Match[str]) -> str:
+    """To the shell, <name> would be two redirects. Of <a|b> the first is taken. The length stays."""
+    first = placeholder[0][1:].partition("|")[0]
+    return first.ljust(len(placeholder[0])) if "|" in placeholder[0] else re.sub(r"\W", "_", placeholder[0])

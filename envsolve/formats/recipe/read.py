@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import groupby, islice
 
 from envsolve.formats import local_projects
 from envsolve.formats.context import Context
@@ -25,12 +25,13 @@ from envsolve.formats.syntax.pip_syntax import describe_address
 from envsolve.matrix.catalogue import Matrix
 from envsolve.model import walking
 from envsolve.model.errors import InputError
-from envsolve.model.spec import Variant
+from envsolve.model.spec import Step, Variant
 from envsolve.model.text import Document
 from envsolve.model.versions import canonical
 
 MAX_CHARACTERS = 2**20
 """Of any file but a notebook, which may be large with outputs."""
+_PROJECT_FILES = ("setup.py", "pyproject.toml", "requirements.txt", "environment.yml", "environment.yaml")
 _MAKE_TARGETS = r"install|setup|v?env\w*|\w*deps|dependencies|requirements|init|create[-_]env\w*|install[-_]\w+"
 
 
@@ -93,7 +94,8 @@ def choice_at(document: Document, context: Context, root: str, line: int) -> Rec
 
 
 def _may_install(document: Document) -> bool:
-    return re.search(rf"{MAY_INSTALL}|requirements\.txt|environment\.ya?ml", document.text) is not None
+    text = document.text.replace("\\n", "\n")  # A notebook's line ends are escapes.
+    return re.search(rf"{MAY_INSTALL}|requirements\.txt|environment\.ya?ml", text) is not None
 
 
 def _reading(document: Document, context: Context, root: str) -> ScriptReading:
@@ -117,7 +119,10 @@ def _own_names(tree: SourceTree) -> Iterator[str]:
 
 def _shell(reading: ScriptReading, folder: str) -> Session:
     """A shell on the user's machine, in a folder of the project."""
-    host = Host(reading, Files(reading.context), has_python=True, inherited={"HOME": Word.given("/home", "HOME")})
+    processor = "aarch64" if reading.context.platform == "linux-aarch64" else "x86_64"
+    preset = {"HOME": "/home", "$(uname -m)": processor, "$(arch)": processor}
+    inherited = {name: Word.given(value, name) for name, value in preset.items()}
+    host = Host(reading, Files(reading.context), has_python=True, inherited=inherited)
     host.files.put(ROOT, Origin("context", "."))
     relative = os.path.relpath(folder or ".", reading.context.root or ".").replace(os.sep, "/")
     return Session(host, posixpath.normpath(posixpath.join(ROOT, relative)))
@@ -167,8 +172,9 @@ def _page(reading: ScriptReading, choice: RecipeChoice) -> tuple[dict[str, Host]
 def _by_hand(reading: ScriptReading, steps: Iterable[PageStep]) -> Host:
     """After installing something from a subfolder, a person goes back before starting on the next block."""
     folder = os.path.dirname(reading.document.path)
-    is_manual = re.search(r"(?i)(?:^|/)docs?(?:/|$)", os.path.relpath(folder or ".", reading.context.root or "."))
-    session = _shell(reading, reading.context.root if is_manual else folder)
+    in_docs = re.search(r"(?i)(?:^|/)docs?(?:/|$)", os.path.relpath(folder or ".", reading.context.root or "."))
+    is_project = any(os.path.isfile(os.path.join(folder, name)) for name in _PROJECT_FILES)
+    session = _shell(reading, folder if is_project and not in_docs else reading.context.root)
     home, block, finished = session.directory, None, False
     for step in steps:
         own_block = next(label for label in step.command.labels if label.kind == "block")
@@ -207,15 +213,24 @@ def _variants(hosts: dict[str, Host]) -> Iterator[Variant]:
         found = [pair for pair in found if _names_framework(pair[0], pair[1].reading.context.matrix)] or found
         distinct: dict[tuple[object, ...], tuple[Variant, Host]] = {}
         found = [pair for pair in found if distinct.setdefault(_contents(pair[0]), pair) is pair]
+    found = [
+        (own if own.compilations else replace(own, steps=_without_repeats(own.steps)), host) for own, host in found
+    ]
     several = len({host for _, host in found}) > 1
     return (replace(own, optional=several) if len(found) > 1 else replace(own, name="") for own, _ in found)
+
+
+def _without_repeats(steps: tuple[Step, ...]) -> tuple[Step, ...]:
+    """A page may give several commands for one install, such as by name, by address and from the clone."""
+    return tuple(list(same)[-1] for _, same in groupby(steps, lambda step: _contents(Variant((step,)))))
 
 
 def _contents(variant: Variant) -> tuple[object, ...]:
     """What is installed, wherever it is written."""
     pins = (replace(pin, span=None) for step in variant.steps for pin in step.pins)
+    removes = any("uninstall" in step.options for step in variant.steps)
     sources = (source.address for step in variant.steps for source in step.sources)
-    return (variant.python and variant.python.value, *dict.fromkeys(pins), *sources)
+    return (variant.python and variant.python.value, frozenset(pins), frozenset(sources), removes)
 
 
 def _names_framework(variant: Variant, matrix: Matrix) -> bool:

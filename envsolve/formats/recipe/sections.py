@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
 from envsolve.formats.recipe.page import Label
@@ -20,17 +20,20 @@ _ASIDE = re.compile(
 _REMEDY = re.compile(
     r"(?i)\b(?:update|upgrade) (?:an |your |the )?(?:existing|previous|old)|\bto (?:upgrade|update|uninstall|rebuild)\b"
     r"|\bif you\W.{0,20}\b(?:see|encounter|meet|get|face|run into|have)\b.{0,80}(?:error|issue|problem|trouble)"
-    r"|\bif\b.{0,60}\bfail|\bnightly\b"
+    r"|\bif\b.{0,60}\bfail|\bin case (?:of|you)\b|\bnightly\b"
 )
+_ABOUT_USING = re.compile(r"(?i)usage|inference|\bdemo|evaluat|\btrain|\brun|\bdata|download")
 _OPTIONAL = re.compile(r"(?i)\boptional")
 _OTHER_HARDWARE = re.compile(r"(?i)rocm|\b(?:amd|intel|xpu|mps|apple|mac(?: ?os)?|osx|cpus?|npu|ascend|tpus?|jetson)\b")
 _NVIDIA = re.compile(r"(?i)nvidia|(?<!no )(?<!without )cuda|linux|(?<!amd )(?<!intel )(?<!no )(?<!out a )\bgpu")
+_MEANS = r"(?:ana|mini)?conda|(?:micro)?mamba|pip3?|pypi|uv|poetry|pixi|venv|virtualenv|source|cuda|cu\d+|linux|windows"
+_NAMES_MEANS = re.compile(rf"(?i)\b(?:{_MEANS}|gpu|nvidia|option|method|manual\w*)\b")
 _OTHER_BUILD = re.compile(r"(?i)rocm|/xpu|cpuonly|[-_+/\[ ]cpu\b|\[tpu\]|-metal\b|-macos\b")
 
 
 def recipes(steps: Sequence[PageStep]) -> list[list[PageStep]]:
     """The page's recipes, the main one first. Sections about installing join it while they continue it."""
-    grouped = [list(group) for _, group in groupby(steps, _section)]
+    grouped = [part for _, group in groupby(steps, _section) for part in _by_environment(list(group))]
     sections = [_without_remarks(section) for section in grouped if any(step.installs for step in section)]
     if not sections:
         return []
@@ -45,10 +48,24 @@ def recipes(steps: Sequence[PageStep]) -> list[list[PageStep]]:
 
 
 def _section(step: PageStep) -> tuple[Label, ...]:
-    """Its headings down to the outermost that is about installing."""
+    """Its headings down to the outermost that is about installing, or to one below that is about using."""
     headings = step.command.headings
     depth = next((at + 1 for at, label in enumerate(headings) if ABOUT_INSTALLING.search(label.text)), len(headings))
-    return headings[:depth]
+    using = (at for at in range(depth, len(headings)) if _ABOUT_USING.search(headings[at].text.partition("(")[0]))
+    return headings[: next((at + 1 for at in using if not ABOUT_INSTALLING.search(headings[at].text)), depth)]
+
+
+def _by_environment(section: list[PageStep]) -> Iterator[list[PageStep]]:
+    """A second environment under a heading of its own topic, such as "Real robot", starts another recipe."""
+    part: list[PageStep] = []
+    for headings, group in groupby(section, lambda step: step.command.headings):
+        steps, title = list(group), headings[-1].text if headings else ""
+        is_topic = not (_NAMES_MEANS.search(title) or ABOUT_INSTALLING.search(title) or _OTHER_HARDWARE.search(title))
+        if is_topic and any(step.creates for step in steps) and any(step.substantial for step in part):
+            yield part
+            part = []
+        part += steps
+    yield part
 
 
 def _remoteness(section: list[PageStep]) -> tuple[bool, bool]:
@@ -75,13 +92,11 @@ def names_a_way(label: str) -> bool:
     """Whether a heading or remark says nothing but by which means, or for which system, its commands install."""
     if re.search(r"(?i)\b(?:option|method|alternative|approach)\s*[A-Z\d]\b", label):
         return True
-    means = (
-        r"(?:ana|mini)?conda|(?:micro)?mamba|pip3?|pypi|uv|poetry|pixi|venv|virtualenv|source|cuda|cu\d+|linux|windows"
-    )
     filler = r"install\w*|set|up|setup|with|using|use|via|from|by|for|on|or|the|a|env\w*|users?|recommended|package|x"
-    words = re.findall(r"[a-z][a-z\d]*", re.sub(r"\(.*?\)", "", label.lower()))
+    first_clause = re.split(r"(?<=[a-z\]*)])\s+[-\u2013]\s|:(?!/)", re.sub(r"\(.*?\)", "", label.lower()))[0]
+    words = re.findall(r"[a-z][a-z\d]*", first_clause)
     rest = [word for word in words if not re.fullmatch(filler, word)]
-    return bool(rest) and all(re.fullmatch(means, word) for word in rest)
+    return bool(rest) and all(re.fullmatch(_MEANS, word) for word in rest)
 
 
 def _without_remarks(section: list[PageStep]) -> list[PageStep]:

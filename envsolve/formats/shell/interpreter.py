@@ -13,6 +13,7 @@ from tree_sitter import Language, Node, Parser
 
 from envsolve.formats.shell.state import Call, Session
 from envsolve.formats.shell.text import Text
+from envsolve.formats.shell.variants import names_gpu_package
 from envsolve.formats.shell.words import Piece, Word, expand, split
 from envsolve.model.spec import Gap
 
@@ -50,6 +51,11 @@ def give_arguments(session: Session, words: Sequence[Word]) -> None:
     numbered = [*words, *[Word(())] * 9][:9]
     values = [*numbered, Word(tuple(pieces)), Word(tuple(pieces)), Word.given(str(len(words)))]
     session.variables.update(zip(_POSITIONAL, values, strict=True))
+
+
+def _shift(session: Session, count: str) -> None:
+    if given := session.variables.get("@"):
+        give_arguments(session, given.fields(everywhere=True)[int(count) if count.isdecimal() else 1 :])
 
 
 @dataclass(slots=True)
@@ -100,9 +106,11 @@ class _Script:
                 self._case(node)
             case "for_statement":
                 self._for(node)
+            case "while_statement":
+                self._while(node)
             case "function_definition":
                 self._define(node)
-            case "program" | "ERROR" | "compound_statement" | "do_group" | "while_statement" | "variable_assignments":
+            case "program" | "ERROR" | "compound_statement" | "do_group" | "variable_assignments":
                 return self._all(node.named_children)
         return None
 
@@ -182,8 +190,12 @@ class _Script:
             return None
         if call.program in ("test", "["):
             return self._test([word for word in words[1:] if word.value != "]"])
+        if call.program == "shift":
+            _shift(self.session, words[-1].value)
         session.functions.get(words[0].value, self.execute)(call)
         self._all(after)
+        if "nvidia-smi" in (word.value for word in words[:3]):
+            return None if call.reading.builds_image else True
         return {"true": True, ":": True, "false": False}.get(call.program)
 
     def _redirect(self, node: Node, call: Call) -> Call:
@@ -214,7 +226,9 @@ class _Script:
         return call
 
     def _assign(self, node: Node, session: Session) -> str:
-        name, operator, *_ = node.children
+        name, operator, *rest = node.children
+        if rest and rest[0].type == "command_substitution" and re.search(INSTALLS, self.source(rest[0])):
+            replace(self, session=session.fork())._all(rest[0].named_children)
         value = expand(self.text.slice(operator.end_byte, node.end_byte), session.lookup)
         if operator.type == "+=" and (old := session.lookup(self.source(name))):
             value = replace(value, pieces=old.pieces + value.pieces)
@@ -241,6 +255,12 @@ class _Script:
     def _case(self, node: Node) -> None:
         subject = node.child_by_field_name("value")
         word = self.word(subject) if subject else Word(())
+        host = self.session.host
+        steps, matrix = (step for _, step in host.steps), host.reading.context.matrix
+        if word.unknown and not host.reading.builds_image and names_gpu_package(steps, matrix):
+            # Such a script picks builds that suit what it has installed, so a guess would raise false alarms.
+            self._pass_over(node, f"what is installed here depends on {word.unknown}, and is not judged")
+            return
         for item in (child for child in node.children if child.type == "case_item"):
             patterns = item.children_by_field_name("value")
             status = None if word.unknown else any(fnmatchcase(word.value, self.word(p).value) for p in patterns)
@@ -249,13 +269,29 @@ class _Script:
 
     def _branch(self, statement: Node, status: Status, body: list[Node]) -> bool:
         """Whether this branch is the one taken. In doubt, it is the first that installs something."""
-        if status is False:
+        if status is False or (status is None and self._is_for_other_hardware(body)):
             return False
         before = self.installed()
         self._all(body)
         if status is None and self.installed() > before:
             self._pass_over(statement, "only running it can decide this condition; its first install is assumed")
         return status or self.installed() > before
+
+    def _is_for_other_hardware(self, body: list[Node]) -> bool:
+        """On the user's machine, a script that looks for a GPU finds NVIDIA's. An image build finds none."""
+        text = "" if self.session.host.reading.builds_image else " ".join(map(self.source, body))
+        return bool(re.search(r"(?i)rocm|cpuonly|\b(?:hip|xpu|mps|cpu)\b", text)) and not re.search(
+            r"cu(?:da)?\W?\d", text
+        )
+
+    def _while(self, node: Node) -> None:
+        """A loop is followed once, and again for as long as it shifts the script's arguments."""
+        while True:
+            left = self.session.lookup("#")
+            self._all(node.named_children)
+            now = self.session.lookup("#")
+            if not left or not now or now.value in (left.value, "0"):
+                return
 
     def _for(self, node: Node) -> None:
         name, body = node.child_by_field_name("variable"), node.child_by_field_name("body")

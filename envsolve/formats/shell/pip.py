@@ -128,7 +128,7 @@ def setup_script(call: Call, program: Word) -> None:
     environment, python = interpreter(call, program)
     if found := _project(call, pin, call.words[0]):
         options = {"editable"} if "develop" in verbs else set() if "install" in verbs else {"build-in-place"}
-        needed = projects.dependencies(call, found, "pip") if verbs != {"build_ext"} else None
+        needed = projects.dependencies(call, found, "pip") if verbs != {"build_ext"} and pin.url == "." else None
         step = Step("pip", (found, *(needed[1].pins if needed else ())), options=frozenset(options), python=python)
         call.add_step(environment, step, [needed[0]] if needed else [])
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 
 from envsolve.model.text import Document, Span
@@ -60,6 +60,8 @@ class Text:
     """The quote that encloses all of it, as after `bash -c`."""
     stands_for: tuple[int, int] | None = None
     """For text that was computed and is written nowhere: the place that it was computed from."""
+    escapes: Mapping[int, int] = field(default_factory=dict, compare=False)
+    """For each character that is written as an escape, as in JSON: where that starts, and where it ends."""
 
     @staticmethod
     def join(stretches: list[Stretch]) -> Text:
@@ -77,7 +79,8 @@ class Text:
             return self.stands_for
         first = bisect_right(self.cuts, start) - 1
         last = max(first, bisect_left(self.cuts, end) - 1)
-        return self.origins[first] + start - self.cuts[first], self.origins[last] + end - self.cuts[last]
+        stop = self.origins[last] + end - self.cuts[last]
+        return self.origins[first] + start - self.cuts[first], self.escapes.get(stop - 1, stop) if end > start else stop
 
     def slice(self, start: int, end: int) -> Text:
         inner = range(bisect_right(self.cuts, start), bisect_left(self.cuts, end))
