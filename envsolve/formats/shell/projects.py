@@ -111,6 +111,10 @@ def dependencies(call: Call, pin: Pin, installer: Installer) -> tuple[Included, 
     context = call.reading.context
     if not includes.is_local(pin) or not os.path.isdir(pin.url) or not context.holds(pin.url):
         return None
+    files = (os.path.join(pin.url, name) for name in ("pyproject.toml", "setup.py", "setup.cfg"))
+    if link := next((os.path.normpath(path) for path in files if not context.holds(path)), None):
+        call.not_judged(link, f"{link} leads out of {includes.tree_name(call)}, so it is not read")
+        return None
     spec = project_spec(pin.url, context, installer)
     included = next(requirements_of(call, spec, pin.extras), None) if spec else None
     if spec and not included:
