@@ -29,6 +29,7 @@ _EMPTY_KERNELS = 2048
 """nvcc's device link step leaves a fat binary without kernels, of fewer bytes than this."""
 _MAIN_SHARE = 0.1
 """A library with less than this share of the largest one's kernels is not the main one."""
+_OWN_SHARE = 0.05
 _COMMON_SHARE = 0.5
 """A target list is a common one if it has this share of the most common one's fat binaries."""
 
@@ -147,6 +148,10 @@ def _targets(groups: Sequence[Group]) -> Group:
     most = max(group.count for group in groups)
     if sum(group.count for group in general) < _MAIN_SHARE * most:
         return _either(groups)
+    # Relocatable code shows twice, the second time linked into one fat binary. Beside other code it is a static NCCL.
+    linked = {group.sass for group in groups if group.count == 1 and not group.ptx}
+    others = [group for group in general if group.sass not in linked and group.count >= _OWN_SHARE * most]
+    general = others or general
     common = [group for group in general if group.count >= _COMMON_SHARE * general[0].count]
     return replace(max(common, key=lambda group: (_reach(group), group.count)), count=1)
 
