@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from operator import attrgetter
 from typing import NamedTuple
 
 from envsolve.binaries import exports, loaders, sonames
@@ -28,10 +29,11 @@ MEASURED = ("cuda", "runtime", "kernels", "links", "opens", "provides", "abi", "
 _EMPTY_KERNELS = 2048
 """nvcc's device link step leaves a fat binary without kernels, of fewer bytes than this."""
 _MAIN_SHARE = 0.1
-"""A library with less than this share of the largest one's kernels is not the main one."""
+"""A library with less than this share of the largest one's kernels, by size and half of it by number, is a side one."""
 _OWN_SHARE = 0.05
+"""A target list with less than this share of the most common one's fat binaries decides nothing."""
 _COMMON_SHARE = 0.5
-"""A target list is a common one if it has this share of the most common one's fat binaries."""
+"""Lists with this share of the most common one's fat binaries are its equals."""
 
 
 def holds_gpu_code(contents: ScanResult) -> bool:
@@ -73,7 +75,8 @@ def measured(build: Build, contents: ScanResult, deciding: Sequence[str] = ()) -
         needed.add(KERNELS)
     linked = _links(libraries, bundled)
     links = _merged(linked, needed)
-    opens = _merged([name for name in _opens(libraries, bundled) if name not in linked], needed)
+    held = {sonames.first(name).library for name in linked}
+    opens = _merged([name for name in _opens(libraries, bundled) if sonames.first(name).library not in held], needed)
     requirements = tuple(text for text, _ in abi)
     outside = [name for name in (*links, *opens) if _is_needed(name, needed) and not sonames.first(name).of_driver]
     stated = (*[KERNELS] * bool(kernels), *links, *opens, *requirements)
@@ -136,10 +139,14 @@ def _main(own: list[Library], deciding: Sequence[str]) -> tuple[list[Library], G
     if not holders:
         touching = [each for each in own if each.links] or [each for each in own if is_gpu_code(each)]
         return max(_families(touching), key=lambda family: family[0].size, default=[]), None
-    least = _MAIN_SHARE * max(library.kernel_bytes for library in holders)
-    large = _families(library for library in holders if library.kernel_bytes >= least)
+    size, number = (_MAIN_SHARE * max(map(measure, holders)) for measure in (attrgetter("kernel_bytes"), _count))
+    large = _families(each for each in holders if each.kernel_bytes >= size or _count(each) >= max(number / 2, 3))
     options = [(family, _either(_targets(library.groups) for library in family)) for family in large]
     return max(options, key=lambda option: (_reach(option[1]), option[0][0].kernel_bytes))
+
+
+def _count(library: Library) -> int:
+    return sum(group.count for group in library.groups)
 
 
 def _targets(groups: Sequence[Group]) -> Group:
@@ -152,7 +159,11 @@ def _targets(groups: Sequence[Group]) -> Group:
     linked = {group.sass for group in groups if group.count == 1 and not group.ptx}
     others = [group for group in general if group.sass not in linked and group.count >= _OWN_SHARE * most]
     general = others or general
-    common = [group for group in general if group.count >= _COMMON_SHARE * general[0].count]
+    # Many kernels for one generation betray a static cuBLAS, whose narrow lists can outnumber the package's own.
+    static = any(len(_generations(group)) == 1 and group.count >= _MAIN_SHARE * most for group in groups)
+    common = [
+        group for group in general if group.count >= (_MAIN_SHARE if static else _COMMON_SHARE) * general[0].count
+    ]
     return replace(max(common, key=lambda group: (_reach(group), group.count)), count=1)
 
 

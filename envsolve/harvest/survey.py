@@ -13,8 +13,9 @@ from envsolve.harvest.progress import Progress
 from envsolve.harvest.recipes import Recipe
 from envsolve.harvest.releases import ListedRelease, named_cuda
 from envsolve.indexes.web import FetchError, Web
+from envsolve.matrix.tables import table
 from envsolve.model.build import Build
-from envsolve.model.versions import minor, order
+from envsolve.model.versions import minor, numbers, order
 
 _DOWNLOADS = 4
 _SHARED = (*facts.MEASURED, "variant")
@@ -91,11 +92,21 @@ class Survey:
             self.progress.warn(found.unreadable[0])
             return None
         build = facts.measured(release.build, found, self.recipe.deciding)
-        build = replace(build, source=f"scan of {release.filename}")
+        doubtful = _of_one_python(build)
+        abi, optional = (tuple(text for text in each if text not in doubtful) for each in (build.abi, build.optional))
+        build = replace(build, abi=abi, optional=optional, source=f"scan of {release.filename}")
         elsewhere = any(named_cuda(text.partition(";")[0]) for text in build.requires if "extra ==" not in text)
         if self.recipe.gpu_builds and found.libraries and not (elsewhere or any(map(is_gpu_code, found.libraries))):
             return replace(build, variant="cpu", cuda="")
         return build
+
+
+def _of_one_python(build: Build) -> list[str]:
+    """The oldest Python's wheel is the one scanned. It may hold an old ABI only because the new one left it behind."""
+    if len(build.pythons) < 2:
+        return []
+    rows = (row for row in table("abis") if row["since"] and build.uploaded >= row["since"])
+    return [row["requirement"] for row in rows if numbers(build.pythons[0]) < numbers(row["from_python"])]
 
 
 def _has_code(build: Build) -> bool:
