@@ -14,7 +14,7 @@ from envsolve.matrix.tables import DATA, read_rows, row_files
 from envsolve.model.build import Build
 from envsolve.model.versions import order
 
-_HEADER = ("Package", "From", "Releases", "Rows", "Measured", "Documented", "Inferred", "With targets")
+_HEADER = ("Package", "From", "Releases", "Rows", "Measured", "Documented", "Inferred", "With targets", "Not scanned")
 _TABLE = re.compile(r"^\| Package \| From \|.*\n(\|.*\n)*", re.MULTILINE)
 _SOURCES = {"pypi": "PyPI", "pytorch-index": "PyTorch index"}
 
@@ -29,9 +29,9 @@ def census() -> str:
     builds = {(each.name, rows.identity(each)): each for folder in ("documented", "builds") for each in shipped(folder)}
     groups: dict[tuple[str, str], list[Build]] = defaultdict(list)
     for build in builds.values():
-        family = re.sub(r"^cupy-cuda\w+", "cupy-cuda*", build.name)
+        family = re.sub(r"-(cu|cuda)-?\d+x?$", r"-\1*", build.name)
         groups[family, _SOURCES.get(build.origin, build.origin.removeprefix("conda:"))].append(build)
-    lines: list[tuple[str, ...]] = [_HEADER, ("---",) * 3 + ("--:",) * 5]
+    lines: list[tuple[str, ...]] = [_HEADER, ("---",) * 3 + ("--:",) * 6]
     for (name, source), members in sorted(groups.items()):
         versions = sorted({build.version for build in members}, key=order)
         span = versions[0] if len(versions) == 1 else f"{versions[0]} to {versions[-1]}"
@@ -46,7 +46,8 @@ def with_census(page: str) -> str:
 
 def _counts(builds: list[Build]) -> list[str]:
     bases = [sum(build.basis == basis for build in builds) for basis in ("measured", "documented", "inferred")]
-    return [str(count) for count in (len(builds), *bases, sum(build.kernels is not None for build in builds))]
+    known, unscanned = sum(build.kernels is not None for build in builds), sum(build.unscanned for build in builds)
+    return [str(count) for count in (len(builds), *bases, known, unscanned)]
 
 
 if __name__ == "__main__":
