@@ -42,7 +42,8 @@ class BinaryFile:
             raise self.error(f"truncated: {what} ends at byte {extent.end}, the file at {self.size}")
 
     def read(self, offset: int, size: int, what: str) -> bytes:
-        self.require(Extent(offset, size), what)
+        if offset + size > self.size:
+            self.require(Extent(offset, size), what)
         if size > _MAX_READ:
             raise self.error(f"damaged: {what} claims {size} bytes")
         self._file.seek(offset)
