@@ -17,7 +17,9 @@ from envsolve.model.versions import canonical, minor
 
 FORMAT = 1
 _SYSTEM = ("cuda", "nvcc", "cudnn", "gcc", "glibc")
-_BUILD_KEYS = "name version local origin platform pythons glibc cuda cudnn runtime sass ptx build variant requires links abi"
+_BUILD_KEYS = (
+    "name version local origin platform pythons glibc cuda cudnn runtime sass ptx build variant requires links abi"
+)
 _DOTTED = (r"\d+(\.\d+)*", "a version such as 12.4")
 _FORMS = {
     **dict.fromkeys((*_SYSTEM, "python"), _DOTTED),
@@ -92,7 +94,12 @@ def _build(row: dict[str, Any], path: str, origin: str) -> Build:
     if ("sass" in row or "ptx" in row) and not (row.get("sass", "") + row.get("ptx", "")).strip():
         raise ValueError(f"{row['name']} {row['version']} has empty sass and ptx; leave them out if they are not known")
     version, _, local = row["version"].partition("+")
-    defaults = {"origin": origin, "platform": "linux-64", "local": local, "runtime": "system" if "links" in row else "bundled"}
+    defaults = {
+        "origin": origin,
+        "platform": "linux-64",
+        "local": local,
+        "runtime": "system" if "links" in row else "bundled",
+    }
     variant = {"variant": row.get("variant") or row.get("local") or local}
     return rows.from_row(canonical(row["name"]), {**defaults, **row, **variant, "version": version, "source": path})
 

@@ -99,7 +99,10 @@ def redact(text: str) -> str:
     if "://" not in text:
         return text
     # A password that was not percent-encoded may hold `/`, `#` or `@`.
-    text = re.sub(r"""(?<=://)[^\s/:@'"]{0,200}:(?!\d{1,5}/|\$)[^\s'"]{1,1000}@(?=[\w\[$])""", "***@", text)
+    host_and_port = r"(?:[\w-]{1,63}\.[\w.-]{1,200}|localhost):\d{1,5}/"
+    text = re.sub(
+        rf"""(?<=://)(?!{host_and_port})[^\s/:@'"]{{0,200}}:(?!\$)[^\s'"]{{1,1000}}@(?=[\w\[$])""", "***@", text
+    )
     text = re.sub(r"(://)(?!git@)[^/\s]+@", r"\1***@", text)
     text = re.sub(r"/t/[\w-]{8,}(?=/)", "/t/***", text)
     return re.sub(

@@ -99,7 +99,7 @@ def test_the_cause_is_named(text, cause):
         parse_requirement(text, None)
 
 
-@pytest.mark.parametrize("password", ["SECRET" * 10, "SEC/RET"])
+@pytest.mark.parametrize("password", ["SECRET" * 10, "SEC/RET", "12/SECRET"])
 def test_a_quoted_value_never_shows_a_password(password):
     with pytest.raises(ValueError, match=r"`https://\*\*\*@host.example/a` is not a version"):
         parse_requirement(f"a==https://me:{password}@host.example/a", None)
