@@ -15,11 +15,12 @@ from envsolve.model.spec import Mention, Pin, Spec, Step, Variant
 from envsolve.project.sources import ProjectSources
 
 
-def completed(spec: Spec, sources: ProjectSources, hints: Mapping[str, Mention], matrix: Matrix) -> Spec:
+def completed(
+    spec: Spec, sources: ProjectSources, imported: list[Pin], hints: Mapping[str, Mention], matrix: Matrix
+) -> Spec:
     """A lock or a listing says all that is installed, and is left as it is."""
     if spec.format in ("lock", "listing", "installed"):
         return spec
-    imported = imported_frameworks(sources, matrix)
     variants = tuple(
         replace(own, hints=hints, compilations=(*own.compilations, *_compiled(own, sources))) for own in spec.variants
     )
@@ -32,9 +33,8 @@ def completed(spec: Spec, sources: ProjectSources, hints: Mapping[str, Mention],
     return CompletedSpec(spec.path, "recipe", fuller, stated.documents, spec.gaps, stated=stated)
 
 
-def from_imports(sources: ProjectSources, hints: Mapping[str, Mention], matrix: Matrix) -> Spec | None:
+def from_imports(sources: ProjectSources, pins: list[Pin], hints: Mapping[str, Mention]) -> Spec | None:
     """For a project that has no recipe at all."""
-    pins = imported_frameworks(sources, matrix)
     documents = {pin.span.file: sources.documents[pin.span.file] for pin in pins if pin.span}
     if not documents:
         return None

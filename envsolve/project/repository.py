@@ -21,7 +21,7 @@ from envsolve.formats.shell.variants import names_gpu_package
 from envsolve.model import walking
 from envsolve.model.errors import InputError
 from envsolve.model.recipes import FoundRecipe
-from envsolve.model.spec import Mention, Spec
+from envsolve.model.spec import Mention, Pin, Spec
 from envsolve.model.text import Document
 from envsolve.project import completion, discovery
 from envsolve.project.sources import ProjectSources
@@ -79,11 +79,11 @@ class Repository:
     def read(self, place: RecipePlace, overrides: Mapping[str, Document]) -> Spec:
         """A recipe, completed by the project's own code. Raises InputError."""
         if not place.path:
-            spec = completion.from_imports(self.sources, self._hints, self._matrix)
+            spec = completion.from_imports(self.sources, self._imported, self._hints)
         elif spec := self._stated(place, overrides) if overrides else self.as_on_disk(place):
             is_page = kind_of(spec.path) in ("markdown", "rst")
             own = hints.in_prose(spec.documents[spec.path], self._matrix) if is_page else {}
-            spec = completion.completed(spec, self.sources, {**self._hints, **own}, self._matrix)
+            spec = completion.completed(spec, self.sources, self._imported, {**self._hints, **own}, self._matrix)
         if not spec:
             raise InputError("no install command or spec found", place.path or self.root)
         return spec
@@ -123,8 +123,11 @@ class Repository:
                 return RecipePlace(path)
             if spec and not fallback and rank < _SECOND_CHOICE:
                 fallback = RecipePlace(path)
-        imports = completion.imported_frameworks(self.sources, self._matrix)
-        return fallback or (RecipePlace() if imports else None)
+        return fallback or (RecipePlace() if self._imported else None)
+
+    @cached_property
+    def _imported(self) -> list[Pin]:
+        return completion.imported_frameworks(self.sources, self._matrix)
 
     def _try(self, place: RecipePlace, rank: int) -> Spec | None:
         """A broken file in a subfolder, or a setup.py that states nothing, is no reason to stop looking."""
