@@ -41,7 +41,7 @@ def _removed(stack: Stack, sources: ProjectSources, documents: dict[str, Documen
         return
     from envsolve.project import removed_apis
 
-    for folder in dict.fromkeys(own.folder for own in stack.variant.compilations if own.by == "setup"):
+    for folder, extension in {own.folder: own for own in stack.variant.compilations if own.by == "setup"}.items():
         told = set()
         for use, document in removed_apis.in_extension(sources, folder):
             package = stack.packages.get(use.package)
@@ -52,7 +52,7 @@ def _removed(stack: Stack, sources: ProjectSources, documents: dict[str, Documen
                     use.package, use.removed_in, use.api, use.replacement, use.span, use.evidence
                 )
                 sure = use.evidence.basis != "inferred" and not package.doubt
-                message = f"{found.message}, so the extension in {folder} does not compile with {package.release}"
+                message = f"{found.message}, so {extension.name} does not compile with {package.release}"
                 yield replace(found, message=message, severity="error" if sure else "warning")
 
 

@@ -117,15 +117,15 @@ def _is_spec(path: str, matrix: Matrix) -> bool:
     name = os.path.basename(path).lower()
     if _CONVENTIONAL.fullmatch(name) or name == "requirements.txt":
         return True
+    named = is_named_like_requirements(path) and name.endswith((".txt", ".in", ".pip"))
     try:
         with open(path, "rb") as file:
-            document = decode(path, file.read(_HEAD))
+            document = decode(path, file.read(_HEAD // 32 if named else _HEAD))
     except (OSError, InputError):
         return False
     text = document.text.lower().replace("\r", "\n")
     if name.endswith((".yml", ".yaml", ".toml")) and not re.search("dependenc|packages?\\b|environments:", text):
         return False
-    named = is_named_like_requirements(path) and name.endswith((".txt", ".in", ".pip"))
     kind = recognise(document, matrix) if named else by_content(document, matrix)
     if kind in ("listing", "requirements") and name.endswith((".yml", ".yaml", ".toml")):
         return False

@@ -20,6 +20,7 @@ def block(*lines):
         block("$ pip install torch==2.1.0", "Successfully installed torch"),
         block("(base) me@host:~$ pip install \\  ", "  # the stack", "  torch==2.1.0  # tested"),
         block("pip install torch==2.1.0 (only with a GPU)"),
+        block("pip\N{NO-BREAK SPACE}install torch==2.1.0"),
         "Run:\n\n    pip install torch==2.1.0\n",
         "1. First\n   > ```\n   > pip install torch==2.1.0\n   > ```\n",
         "- Run `pip install torch==2.1.0` first.\n",

@@ -32,6 +32,7 @@ def errors(result):
     [
         ("install.sh", f"#!/bin/bash\nset -e\nif nvidia-smi; then\n  {OLD}\nelse\n  pip install jax\nfi\n"),
         ("setup.sh", f'case "$(cat /gpu)" in\n amd) pip install jax[rocm];;\n *) {OLD};;\nesac\n'),
+        ("env.sh", "if [ -e /dev/nvidia0 ]; then V=1.13.1; else V=1.13.1+cpu; fi\npip install torch==$V  # 1.13.1\n"),
         ("Makefile", f"lint:\n\tpip install ruff\ninstall: stack\nstack:\n\t{OLD}\n"),
         ("train.def", f"Bootstrap: docker\nFrom: python:3.10\n%post\n  {OLD}\n%runscript\n  pip install jax\n"),
         ("demo.ipynb", notebook(("markdown", ["!pip install jax"]), ("code", ["import os\n", f"%{OLD}\n"]))),

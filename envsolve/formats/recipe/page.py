@@ -77,7 +77,7 @@ def _in_block(rows: list[Stretch], labels: tuple[Label, ...]) -> Iterator[PageCo
     comment, used = Label("comment", rows[0][0], ""), False
     stretches: list[Stretch] = []
     for start, line in [*rows, (0, "")]:
-        content = line.rstrip()
+        content = line.replace("\N{NO-BREAK SPACE}", " ").rstrip()
         if content.startswith("#"):
             if not stretches:
                 said = content.lstrip("# ") if used else f"{comment.text} {content.lstrip('# ')}".strip()
@@ -96,7 +96,10 @@ def _in_block(rows: list[Stretch], labels: tuple[Label, ...]) -> Iterator[PageCo
 def _in_line(prose: Prose, headings: tuple[Label, ...], lead: str) -> Iterator[PageCommand]:
     since = 0
     for match in _INLINE.finditer(prose.line):
-        start, code = prose.start + match.start(2 if match[2] else 3), match[2] or match[3]
+        start, code = (
+            prose.start + match.start(2 if match[2] else 3),
+            (match[2] or match[3]).replace("\N{NO-BREAK SPACE}", " "),
+        )
         if " " in code.strip() and (command := _command(Text.join([(start, code)]))):
             before = prose.line[since : match.start()]
             alone = not since and not re.search(r"\w", before)

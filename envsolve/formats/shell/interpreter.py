@@ -245,12 +245,15 @@ class _Script:
 
     def _if(self, node: Node) -> None:
         clauses = [child for child in node.children if child.type in ("elif_clause", "else_clause")]
+        in_doubt = False
         for clause in (node, *clauses):
             children = [child for child in clause.children if not child.type.endswith("_clause")]
             then = next((index for index, child in enumerate(children) if child.type == "then"), 0)
             status = self._all([child for child in children[:then] if child.is_named]) if then else True
-            if self._branch(node, status, [child for child in children[then:] if child.is_named]):
+            body = [child for child in children[then:] if child.is_named]
+            if not (in_doubt and self._is_for_other_hardware(body)) and self._branch(node, status, body):
                 return
+            in_doubt |= status is None and not self._is_for_other_hardware(body)
 
     def _case(self, node: Node) -> None:
         subject = node.child_by_field_name("value")
@@ -278,8 +281,9 @@ class _Script:
         return status or self.installed() > before
 
     def _is_for_other_hardware(self, body: list[Node]) -> bool:
-        """On the user's machine, a script that looks for a GPU finds NVIDIA's. An image build finds none."""
-        text = "" if self.session.host.reading.builds_image else " ".join(map(self.source, body))
+        """A script that looks for a GPU finds NVIDIA's. Of a `RUN`'s own branches none is passed over."""
+        reading = self.session.host.reading
+        text = "" if reading.builds_image and not reading.running else " ".join(map(self.source, body))
         return bool(re.search(r"(?i)rocm|cpuonly|\b(?:hip|xpu|mps|cpu)\b", text)) and not re.search(
             r"cu(?:da)?\W?\d", text
         )
