@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
 
 from envsolve.commands.context import RunContext
 from envsolve.model.errors import InputError
@@ -11,14 +12,15 @@ from envsolve.model.findings import Finding
 from envsolve.model.machine import Machine
 from envsolve.model.text import Span
 from envsolve.report.audits import Audit
-from envsolve.report.comparison import BaselineComparison
 from envsolve.report.findings import machines_of
 from envsolve.report.verdicts import FileVerdict, worst
 from envsolve.resolve.assessment import Assessment, verdict
 
+if TYPE_CHECKING:
+    from envsolve.report.comparison import BaselineComparison
 
-@dataclass(frozen=True, slots=True)
-class JudgedFile:
+
+class JudgedFile(NamedTuple):
     """A file's findings, with the settings that it was judged under."""
 
     path: str
@@ -98,12 +100,13 @@ def _among_others(file: JudgedFile, kinds: int) -> JudgedFile:
             finding = replace(finding, machine="; ".join(file.machine_names))
         return finding if finding.span else replace(finding, span=Span(file.path, 0, 1, 0, 0))
 
-    return replace(file, findings=tuple(map(placed, file.findings)))
+    return file._replace(findings=tuple(map(placed, file.findings)))
 
 
 def _against(path: str, files: Sequence[JudgedFile]) -> tuple[list[JudgedFile], BaselineComparison]:
     """The files with only their new findings."""
     from envsolve.commands.baseline import Baseline
+    from envsolve.report.comparison import BaselineComparison
 
     baseline = Baseline(path, [file.path for file in files])
     parts = [baseline.split(file.path, file.findings, file.machine_names) for file in files]
@@ -119,7 +122,7 @@ def _against(path: str, files: Sequence[JudgedFile]) -> tuple[list[JudgedFile], 
             remaining.update(((placed, name), None) for name in machines_of(finding, file.machine_names))
     known = tuple(dict.fromkeys(finding for _, own in parts for finding in own))
     comparison = BaselineComparison(path, known, tuple(baseline.cured(decided, list(remaining))))
-    return [replace(file, findings=tuple(new)) for file, (new, _) in zip(files, parts, strict=True)], comparison
+    return [file._replace(findings=tuple(new)) for file, (new, _) in zip(files, parts, strict=True)], comparison
 
 
 def _picks(assessments: Sequence[Assessment]) -> tuple[str, ...]:

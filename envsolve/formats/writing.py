@@ -19,7 +19,7 @@ from envsolve.model.text import Document
 
 
 @dataclass(frozen=True, slots=True)
-class _File:
+class _FileToWrite:
     path: str
     real: str
     """Where symbolic links lead."""
@@ -95,15 +95,15 @@ def _naming(path: str) -> Iterator[None]:
         raise InputError(f"cannot be written: {error.strerror or error}", path) from None
 
 
-def _planned(document: Document) -> _File:
+def _planned(document: Document) -> _FileToWrite:
     path = document.path
     if not os.path.isfile(path):
-        return _File(path, os.path.realpath(path), None, document.encode(), None)
+        return _FileToWrite(path, os.path.realpath(path), None, document.encode(), None)
     with _naming(path), open(path, "rb") as file:
         return _checked(path, file.read(), document)
 
 
-def _checked(path: str, old: bytes, document: Document) -> _File:
+def _checked(path: str, old: bytes, document: Document) -> _FileToWrite:
     real = os.path.realpath(path)
     if not os.path.isfile(real):
         raise InputError("not a file that can be rewritten; use --output", path)
@@ -112,11 +112,11 @@ def _checked(path: str, old: bytes, document: Document) -> _File:
         status = os.stat(real)
     if not os.access(real, os.W_OK):
         raise InputError("is read-only; use --output", path)
-    return _File(path, real, old, document.encode(), status)
+    return _FileToWrite(path, real, old, document.encode(), status)
 
 
-def _distinct(files: list[_File]) -> list[_File]:
-    by_target: dict[str, _File] = {}
+def _distinct(files: list[_FileToWrite]) -> list[_FileToWrite]:
+    by_target: dict[str, _FileToWrite] = {}
     for file in files:
         first = by_target.setdefault(file.real, file)
         if first.new != file.new:
@@ -157,7 +157,7 @@ def _default_mode() -> int:
     return 0o666 & ~mask
 
 
-def _back_up(file: _File) -> str:
+def _back_up(file: _FileToWrite) -> str:
     names = (f"{file.path}.{number}.bak" if number else f"{file.path}.bak" for number in count())
     name = next(name for name in names if not os.path.lexists(name))
     descriptor = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0), 0o600)
@@ -169,7 +169,7 @@ def _back_up(file: _File) -> str:
     return name
 
 
-def _discard_backup(backup: str, file: _File) -> None:
+def _discard_backup(backup: str, file: _FileToWrite) -> None:
     with suppress(OSError, InputError):
         _require_unchanged(file.path, file.real, file.old)
         os.unlink(backup)

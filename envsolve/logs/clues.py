@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import islice
 
 from envsolve.logs.facts import capability
-from envsolve.logs.page import Page
+from envsolve.logs.page import LogPage
 from envsolve.logs.signatures import catalogue
 from envsolve.logs.templates import TemplateMatch
 from envsolve.matrix.gpus import find, is_alias
@@ -30,7 +30,7 @@ _WORKS = re.compile(r"(?i)\b(?:works|worked|fine|successfully)\b")
 _FAILS = re.compile(r"(?i)\b(?:not|never|no longer|fail\w*|error)\b|n['\u2019]t\b")
 
 
-def gather(page: Page, matches: Iterable[TemplateMatch], gpus: Sequence[Gpu]) -> dict[str, str]:
+def gather(page: LogPage, matches: Iterable[TemplateMatch], gpus: Sequence[Gpu]) -> dict[str, str]:
     """The first statement of each fact wins, and those in error messages come before the rest."""
     clues: dict[str, str] = {}
     for match in sorted(matches, key=lambda match: match.start):
@@ -56,7 +56,7 @@ def _with_gpu(clues: dict[str, str], gpus: Sequence[Gpu]) -> dict[str, str]:
     return clues
 
 
-def named_gpus(page: Page) -> list[Gpu]:
+def named_gpus(page: LogPage) -> list[Gpu]:
     """The GPUs that the text names, in its order. Left out are one that is said to work, and an ambiguous name."""
     gpus: list[Gpu] = []
     mentions = islice(_GPU.finditer(page.text), _MENTIONS)
@@ -68,7 +68,7 @@ def named_gpus(page: Page) -> list[Gpu]:
     return list(dict.fromkeys(gpus))
 
 
-def _said_to_work(page: Page, place: int) -> bool:
+def _said_to_work(page: LogPage, place: int) -> bool:
     before, after = page.around(place, place, after=0), page.text[place : place + 200].partition("\n")[0]
     clause = _CLAUSE_END.split(before)[-1] + _CLAUSE_END.split(after)[0]
     return bool(_WORKS.search(clause)) and not _FAILS.search(clause)

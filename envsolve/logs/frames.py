@@ -10,7 +10,7 @@ from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from envsolve.logs.page import Page
+from envsolve.logs.page import LogPage
 from envsolve.logs.signatures import catalogue
 from envsolve.matrix.catalogue import Matrix
 
@@ -77,7 +77,7 @@ def _distribution(module: str) -> str:
 class Tracebacks:
     """The frames of a page."""
 
-    def __init__(self, page: Page, matrix: Matrix) -> None:
+    def __init__(self, page: LogPage, matrix: Matrix) -> None:
         self.page = page
         self._matrix = matrix
 

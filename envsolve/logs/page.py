@@ -35,7 +35,7 @@ _PREFIX = re.compile(
 )
 
 
-class Page:
+class LogPage:
     def __init__(self, pieces: Iterable[tuple[int, bytes]]) -> None:
         read = [line for first, data in pieces for line in _lines(first, data)]
         self._quoted = {number for number, _, quoted in read if quoted}

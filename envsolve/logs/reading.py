@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from envsolve.logs.clues import gather, named_gpus
 from envsolve.logs.frames import PROJECT, Tracebacks
-from envsolve.logs.page import Page
+from envsolve.logs.page import LogPage
 from envsolve.logs.sieve import Excerpt, sift
 from envsolve.logs.sightings import Sighting, matches, sightings
 from envsolve.logs.signatures import catalogue
@@ -40,7 +40,7 @@ class ParsedLog:
 def diagnose(text: str, matrix: Matrix | None = None) -> tuple[Finding, ...]:
     """The causes of the errors in a text, likeliest first; empty when none is recognised."""
     excerpt = _excerpt(io.BytesIO(codecs.BOM_UTF8 + text.encode("utf-8", "replace")), _UNNAMED)
-    return _read(Page(excerpt.pieces), excerpt, _UNNAMED, matrix or load(), ())[0].findings
+    return _read(LogPage(excerpt.pieces), excerpt, _UNNAMED, matrix or load(), ())[0].findings
 
 
 def read_log(stream: BinaryIO, name: str, matrix: Matrix | None = None, declared: Sequence[Gpu] = ()) -> ParsedLog:
@@ -52,7 +52,7 @@ def read_log(stream: BinaryIO, name: str, matrix: Matrix | None = None, declared
 
     matrix = matrix or load()
     excerpt = _excerpt(stream, name)
-    page = Page(excerpt.pieces)
+    page = LogPage(excerpt.pieces)
     reading, clues = _read(page, excerpt, name, matrix, declared)
     spec = revealed.spec(page, name, matrix, whole=excerpt.tallies is None, platform=clues.get("platform", ""))
     if not spec:
@@ -71,7 +71,7 @@ def _excerpt(stream: BinaryIO, name: str) -> Excerpt:
 
 
 def _read(
-    page: Page, excerpt: Excerpt, name: str, matrix: Matrix, declared: Sequence[Gpu]
+    page: LogPage, excerpt: Excerpt, name: str, matrix: Matrix, declared: Sequence[Gpu]
 ) -> tuple[ParsedLog, dict[str, str]]:
     found = matches(page)
     gpus = named_gpus(page)

@@ -10,7 +10,7 @@ from dataclasses import replace
 from envsolve.formats.context import Context
 from envsolve.formats.listing import read as listing
 from envsolve.formats.present import resolved_steps
-from envsolve.logs.page import Page
+from envsolve.logs.page import LogPage
 from envsolve.logs.signatures import catalogue
 from envsolve.matrix.catalogue import Matrix
 from envsolve.model.errors import InputError
@@ -27,7 +27,7 @@ _FILE_NAMES = {
 }
 
 
-def spec(page: Page, name: str, matrix: Matrix, whole: bool, platform: str) -> Spec | None:
+def spec(page: LogPage, name: str, matrix: Matrix, whole: bool, platform: str) -> Spec | None:
     """Its document has the log's own line numbers, unless the log was too large to keep whole."""
     document = _document(page, name) if whole else Document(f"{name} (excerpt)", "\n".join(t for _, t in page.lines))
     python = _python(document)
@@ -45,7 +45,7 @@ def spec(page: Page, name: str, matrix: Matrix, whole: bool, platform: str) -> S
     return Spec(document.path, "listing", (variant,), {document.path: document})
 
 
-def _document(page: Page, name: str) -> Document:
+def _document(page: LogPage, name: str) -> Document:
     lines = dict(page.lines)
     return Document(name, "\n".join(lines.get(number, "") for number in range(1, max(lines, default=0) + 1)))
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from envsolve.logs.facts import Facts, cuda_version
 from envsolve.logs.frames import Blame, Strength, Tracebacks
-from envsolve.logs.page import Page
+from envsolve.logs.page import LogPage
 from envsolve.logs.signatures import RANKS, Signature, catalogue
 from envsolve.logs.templates import Template, TemplateMatch
 from envsolve.matrix.tables import table
@@ -96,7 +96,7 @@ class _Occurrence:
         return own.weight < theirs.weight and (speaks or own.in_prose)
 
 
-def matches(page: Page) -> list[SignatureMatch]:
+def matches(page: LogPage) -> list[SignatureMatch]:
     return [
         SignatureMatch(signature, template, match)
         for signature in catalogue().signatures.values()
@@ -199,7 +199,7 @@ def _read(found: SignatureMatch, signature: Signature, facts: Facts, around: _Su
     return Sighting(replace(meaning, rank=max(ranks, key=RANKS.index)), facts, found.template)
 
 
-def _by_number(found: SignatureMatch, page: Page, clues: Mapping[str, str]) -> Signature | None:
+def _by_number(found: SignatureMatch, page: LogPage, clues: Mapping[str, str]) -> Signature | None:
     """CUDA 10.1 renumbered its errors and reused some numbers, so one that comes with a message is passed over."""
     if re.match(r"\)? ?: ?[A-Za-z]", page.text[found.match.end : found.match.end + 6]):
         return None

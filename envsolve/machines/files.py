@@ -32,7 +32,7 @@ def read(path: str) -> tuple[Machine, ...]:
 
 def kinds(paths: Iterable[str]) -> list[MachineKind]:
     """The kinds of node in several files. Hosts without NVIDIA hardware are passed over, if there are others."""
-    reader = machine_file.Reader()
+    reader = machine_file.MachineFileReader()
     with _collector_paused():
         found = fleet.group((path, node) for path in dict.fromkeys(paths) for node in _nodes(path, reader))
     return [kind for kind in found if kind.machine.absent not in nvml.NO_HARDWARE] or found
@@ -50,7 +50,7 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _nodes(path: str, reader: machine_file.Reader) -> list[FleetNode]:
+def _nodes(path: str, reader: machine_file.MachineFileReader) -> list[FleetNode]:
     text = _unpasted(read_text(path, MAX_BYTES))
     if not text or text.isspace():
         raise InputError(f"is empty; expected {_EXPECTED}", path)
@@ -72,7 +72,7 @@ def _unpasted(text: str) -> str:
     return text.replace("\xa0", " ")
 
 
-def _one_document(path: str, text: str, reader: machine_file.Reader) -> list[FleetNode]:
+def _one_document(path: str, text: str, reader: machine_file.MachineFileReader) -> list[FleetNode]:
     """kubectl's output runs to millions of lines, so a file that is plain JSON is not split into them."""
     try:
         return _from_json(json.loads(text), reader) if re.match(r"\s*[{\[]", text) else []
@@ -82,7 +82,7 @@ def _one_document(path: str, text: str, reader: machine_file.Reader) -> list[Fle
         raise InputError(error.cause, path) from None
 
 
-def _joined(streams: list[Stream], reader: machine_file.Reader) -> list[FleetNode]:
+def _joined(streams: list[Stream], reader: machine_file.MachineFileReader) -> list[FleetNode]:
     """A host that gave no description is kept, so that a fleet never passes without it."""
     nodes: list[FleetNode] = []
     silent: dict[str, str] = {}
@@ -118,7 +118,7 @@ def _unanswered(name: str, said: str) -> Machine:
     )
 
 
-def _from_stream(stream: Stream, reader: machine_file.Reader) -> list[FleetNode]:
+def _from_stream(stream: Stream, reader: machine_file.MachineFileReader) -> list[FleetNode]:
     text = "\n".join(stream.lines)
     nodes = list(_json_nodes(stream, text, reader)) if "{" in text else []
     if "host" in text and _PROBE_TEXT.search(text):
@@ -130,7 +130,7 @@ def _from_stream(stream: Stream, reader: machine_file.Reader) -> list[FleetNode]
     return nodes or smi.nodes(stream) or smi_csv.nodes(stream)
 
 
-def _json_nodes(stream: Stream, text: str, reader: machine_file.Reader) -> Iterator[FleetNode]:
+def _json_nodes(stream: Stream, text: str, reader: machine_file.MachineFileReader) -> Iterator[FleetNode]:
     """From documents one after another, with whatever a login script printed between them."""
     position = 0
     while found := _JSON_START.search(text, position):
@@ -143,7 +143,7 @@ def _json_nodes(stream: Stream, text: str, reader: machine_file.Reader) -> Itera
             raise stream.error(str(error), text.count("\n", 0, found.end())) from None
 
 
-def _from_json(data: Any, reader: machine_file.Reader) -> list[FleetNode]:
+def _from_json(data: Any, reader: machine_file.MachineFileReader) -> list[FleetNode]:
     if isinstance(data, list):
         return [node for item in data for node in _from_json(item, reader)]
     if not isinstance(data, dict):

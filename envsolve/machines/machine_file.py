@@ -54,7 +54,7 @@ def _system_to_json(system: System) -> dict[str, Any]:
     return {**versions, "library_path": dict(system.library_path), "complete": system.complete}
 
 
-class Reader:
+class MachineFileReader:
     """Reads machine objects, passing over keys that it does not know. Each kind of machine is built once."""
 
     def __init__(self) -> None:
@@ -143,3 +143,6 @@ def _system(data: dict[str, Any]) -> System:
         library_path=tuple((name, _version(libraries, name)) for name in sorted(libraries)),
         complete=_get(data, "complete", bool, False),
     )
+
+
+Reader = MachineFileReader

@@ -55,7 +55,7 @@ def read() -> NvmlReport:
     except pynvml.NVMLError as error:
         return _why_not(error)
     try:
-        return _Session(pynvml).reading()
+        return _NvmlSession(pynvml).reading()
     except pynvml.NVMLError as error:
         return _why_not(error)
     finally:
@@ -72,7 +72,7 @@ def _load_wsl_library() -> None:
             ctypes.CDLL(path)
 
 
-class _Session:
+class _NvmlSession:
     def __init__(self, nvml: Any) -> None:
         self._nvml = nvml
 

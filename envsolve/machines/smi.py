@@ -34,7 +34,7 @@ _LINE = re.compile("|".join(_FORMS), re.IGNORECASE)
 
 
 @dataclass(slots=True)
-class _Host:
+class _SmiHost:
     """What one run of each form said. A table and a list saved together describe the same host."""
 
     start: int
@@ -51,21 +51,21 @@ class _Host:
 
 
 def nodes(stream: Stream) -> list[FleetNode]:
-    hosts = [_Host(0)]
+    hosts = [_SmiHost(0)]
     for index, line in enumerate(stream.lines):
         found = _LINE.match(" ".join(line[:_LONGEST_LINE].split()))
         if not found:
             continue
         form = "table" if found["tool"] else "log" if found["log"] else "list" if found["listed"] == "0" else ""
         if form in hosts[-1].forms or (form and hosts[-1].fault):
-            hosts.append(_Host(index))
+            hosts.append(_SmiHost(index))
         if form:
             hosts[-1].forms.add(form)
         _note(hosts[-1], found, index)
     return [_node(stream, host) for host in hosts if host.names or host.forms or host.fault or host.absent]
 
 
-def _note(host: _Host, found: re.Match[str], index: int) -> None:
+def _note(host: _SmiHost, found: re.Match[str], index: int) -> None:
     if found["row"]:
         host.names.setdefault(found["row"], (found["short_name"], index))
         host.windows = found["mode"].upper() in ("WDDM", "TCC", "MCDM")
@@ -87,7 +87,7 @@ def _note(host: _Host, found: re.Match[str], index: int) -> None:
         host.absent = host.absent or ("nvidia-smi found no GPU" if found["absent"] else "")
 
 
-def _node(stream: Stream, host: _Host) -> FleetNode:
+def _node(stream: Stream, host: _SmiHost) -> FleetNode:
     if not (host.names or host.fault or host.absent):
         raise stream.error("this nvidia-smi output is cut short before its first GPU", host.start)
     gpus = frozenset(_gpu(stream, name, index) for name, index in host.names.values())

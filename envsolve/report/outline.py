@@ -8,9 +8,9 @@ from typing import NamedTuple
 from envsolve.model.findings import Finding
 
 COLOURS = {
-    **dict.fromkeys(("error", "fail", "impossible"), "red"),
+    **dict.fromkeys(("error", "fail", "failed", "impossible"), "red"),
     **dict.fromkeys(("warning", "undecided", "skipped", "not recognised"), "yellow"),
-    **dict.fromkeys(("pass", "fixed", "unchanged", "cured"), "green"),
+    **dict.fromkeys(("pass", "fixed", "unchanged", "cured", "ready"), "green"),
     "note": "cyan",
 }
 Facts = Sequence[tuple[str, str]]

@@ -8,7 +8,7 @@ import pytest
 
 import envsolve
 from envsolve.logs import diagnose
-from envsolve.logs.page import Page
+from envsolve.logs.page import LogPage
 from envsolve.logs.sightings import matches
 from tests.logs.test_causes import LOGS, NO_KERNEL
 
@@ -26,7 +26,7 @@ PROSE = (
 def pastes(text):
     """The log under each of its own messages as a title, within prose, quoted, and repeated."""
     text = text.rstrip("\n") + "\n"
-    page = Page([(1, text.encode())])
+    page = LogPage([(1, text.encode())])
     said = {page.text[each.match.start : each.match.end].replace("\n", " ") for each in matches(page)}
     last = text.splitlines()[-1]
     for message in said:

@@ -4,7 +4,7 @@ import io
 import re
 
 from envsolve.logs.facts import DERIVED
-from envsolve.logs.page import Page
+from envsolve.logs.page import LogPage
 from envsolve.logs.sieve import sift
 from envsolve.logs.signatures import RANKS, catalogue
 from envsolve.logs.templates import letters
@@ -61,7 +61,7 @@ def test_templates_are_anchored_and_have_at_most_one_gap():
 
 def test_every_template_matches_its_own_text():
     for template in MESSAGES + CLUES:
-        assert list(Page([(1, sample(template).encode())]).find(template)), template.text
+        assert list(LogPage([(1, sample(template).encode())]).find(template)), template.text
 
 
 def test_every_message_survives_the_sieve_from_the_middle_of_a_large_log():
