@@ -7,8 +7,8 @@ from pathlib import Path
 import envsolve
 
 PACKAGE = Path(envsolve.__file__).parent
-LAYERS = """model < binaries matrix < indexes < machines harvest < formats < project < needs rules resolve
-    < solvers logs < environments < repair report < commands < flows api < cli"""
+LAYERS = """model < binaries matrix < indexes < imports < machines harvest < formats < project < needs < rules < resolve
+    < solvers logs < environments < report < commands < flows api < cli"""
 RANK = {name: rank for rank, layer in enumerate(LAYERS.split("<")) for name in layer.split()}
 
 

@@ -14,7 +14,7 @@ from envsolve.formats.context import MAX_BYTES, Context, decode
 from envsolve.formats.recipe.recognise import kind_of
 from envsolve.machines import config, target
 from envsolve.machines.request import TargetRequest, split
-from envsolve.matrix import catalogue, private
+from envsolve.matrix import catalogue
 from envsolve.model.errors import InputError
 from envsolve.model.machine import Machine
 from envsolve.model.spec import Spec, Variant
@@ -122,7 +122,6 @@ class RunContext:
         self.installer = self.options.get("installer") or self.config.installer
         files = many(self.options.get("matrix")) or many(os.environ.get("ENVSOLVE_MATRIX")) or self.config.matrix
         self.matrix = catalogue.load(files)
-        private.load(files)
 
     @staticmethod
     def near(paths: Sequence[str], options: Options) -> RunContext:

@@ -9,18 +9,18 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from envsolve.commands.context import STDIN, RunContext
+from envsolve.commands.proof import Demands, Repaired
 from envsolve.commands.proving import Solving
-from envsolve.commands.repairing import Blocked, Demands, Repair, Repaired
+from envsolve.commands.repairing import NoFix, Repair
 from envsolve.formats.drafts import Draft
 from envsolve.model.errors import InputError
 from envsolve.model.findings import Finding
-from envsolve.model.machine import Machine
 from envsolve.model.spec import Spec
 from envsolve.model.text import Document
 from envsolve.model.versions import canonical
-from envsolve.repair.goal import Goal
 from envsolve.report.results import Fix
-from envsolve.resolve.assessment import Assessment, verdict
+from envsolve.resolve.assessment import Assessment, Assessor, verdict
+from envsolve.resolve.goal import Goal
 from envsolve.rules import removed_api
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def fix(setting: RunContext, path: str, request: FixRequest, solving: Solving) -
 
 def repair(setting: RunContext, path: str, request: FixRequest, solving: Solving) -> tuple[Fix, Repaired | None]:
     """The fix, in memory. There is no `Repaired` when none was found."""
-    given = setting.read(path) if not os.path.isdir(path) else _choose(setting, path)
+    given = setting.spec_to_fix(path, request.output)
     draft, next_step = _editable(setting, given, request)
     assessor = setting.assessor(given)
     if given.format == "listing" and (platform := given.variants[0].platform):
@@ -57,11 +57,11 @@ def repair(setting: RunContext, path: str, request: FixRequest, solving: Solving
         reason = "a fix needs a target: pass --gpu, and --driver if you know it"
         return _with(replace(result, status="undecided", blockers=(reason,)), before), None
     code = _Code(os.path.dirname(draft.spec.path) or ".")
-    repaired = Repair(assessor, _goal(assessor.machines, request, solving, code), solving, request.demands).run(draft)
-    if isinstance(repaired, Blocked):
-        return _with(
-            replace(result, status="impossible", blockers=repaired.reasons, checks=repaired.checks), before
-        ), None
+    as_given = before if draft.spec is given else assessor.assess(draft.spec)
+    repaired = Repair(assessor, _goal(assessor, request, solving, code), solving, request.demands).run(draft, as_given)
+    if isinstance(repaired, NoFix):
+        result = replace(result, blockers=repaired.blocked.reasons, checks=repaired.blocked.checks)
+        return _with(replace(result, status="impossible" if repaired.proved else "undecided"), before), None
     after = assessor.assess(repaired.draft.spec)
     stale_lock = given.format == "lock" and any(finding.needs_repair for finding in before.findings)
     if stale_lock and not repaired.draft.changed:
@@ -89,19 +89,6 @@ def _with(result: Fix, assessment: Assessment, more: list[Finding] | None = None
     return replace(result, findings=findings, _documents=assessment.spec.documents)
 
 
-def _choose(setting: RunContext, directory: str) -> Spec:
-    """The directory's one spec that needs repair; with none, the first."""
-    specs, errors = setting.specs([directory])
-    if errors or not specs:
-        raise errors[0] if errors else InputError("no spec found", directory)
-    faulty = [spec for spec in specs if any(f.needs_repair for f in setting.assessor(spec).assess(spec).findings)]
-    paths = {spec.path for spec in faulty}
-    faulty = [spec for spec in faulty if os.path.normpath(spec.manifest or ".") not in paths]
-    if len(faulty) > 1:
-        raise InputError(f"several specs have findings; name one of {', '.join(spec.path for spec in faulty)}")
-    return (faulty or specs)[0]
-
-
 def _editable(setting: RunContext, spec: Spec, request: FixRequest) -> tuple[Draft, str]:
     """What to edit, and what the user must do afterwards: a lock leads to its manifest, a listing to a new spec."""
     path, base, next_step = spec.path, dict(spec.documents) if spec.path == STDIN else {}, ""
@@ -127,7 +114,7 @@ def _editable(setting: RunContext, spec: Spec, request: FixRequest) -> tuple[Dra
     return Draft(editable, editable.documents, read), next_step
 
 
-def _goal(machines: tuple[Machine, ...], request: FixRequest, solving: Solving, code: _Code) -> Goal:
+def _goal(assessor: Assessor, request: FixRequest, solving: Solving, code: _Code) -> Goal:
     wheels = None
     if solving.wheelhouse:
         from envsolve.solvers.wheelhouse import holdings
@@ -135,7 +122,9 @@ def _goal(machines: tuple[Machine, ...], request: FixRequest, solving: Solving, 
         wheels = frozenset((holding.name, holding.version) for holding in holdings(solving.wheelhouse))
     keep = frozenset(name for given in request.keep for name in (given.lower(), canonical(given)))
     as_of = solving.as_of.isoformat() if solving.as_of else ""
-    return Goal(machines, keep, solving.sources, wheels, as_of, request.latest, breaks=code.breaks)
+    return Goal(
+        assessor.machines, assessor.matrix, keep, solving.sources, wheels, as_of, request.latest, breaks=code.breaks
+    )
 
 
 def _written(result: Fix, repaired: Repaired, request: FixRequest) -> Fix:

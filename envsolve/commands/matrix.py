@@ -8,9 +8,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from envsolve.commands.context import Options, RunContext, many
-from envsolve.commands.offers import Offer, distributions, kind_of, offers
+from envsolve.commands.offers import Offer, distributions, offers, role_of
 from envsolve.formats.syntax.pip_syntax import parse_requirement
-from envsolve.matrix import builds
+from envsolve.matrix import catalogue
+from envsolve.matrix.catalogue import Matrix
 from envsolve.matrix.tables import table
 from envsolve.model.errors import InputError
 from envsolve.model.findings import Finding
@@ -29,25 +30,30 @@ if TYPE_CHECKING:
 _OLDEST = Arch(3, 5)
 
 
-def summary() -> Summary:
+def summary(matrix: Matrix | None = None) -> Summary:
+    matrix = matrix or catalogue.load()
     held = []
-    for name in sorted(builds.names()):
-        rows = builds.builds(name)
+    for name in sorted(matrix.names):
+        rows = matrix.builds(name)
         bases = Counter[str](build.basis for build in rows)
         held.append(
-            Holding(name, len(builds.releases(name)), rows[0].version if rows else "", bases, builds.updated(name))
+            Holding(name, len(matrix.releases(name)), rows[0].version if rows else "", bases, matrix.updated(name))
         )
     return Summary(packages=tuple(held))
 
 
 def query(setting: RunContext, requirement: str, limit: int = 0) -> BuildList:
     """The builds that work on every machine of the target. Without a GPU, all, with the GPUs that each serves."""
-    wanted, machines = _wanted(requirement), setting.machines()
+    matrix = setting.matrix
+    wanted, machines = _wanted(requirement, matrix), setting.machines()
     if not all(machine.gpus for machine in machines):
-        found, columns = offers(wanted, machines[0]), _architectures(machines[0])
-        rows = tuple(_row(offer, columns) for offer in found[: limit or None])
-        return BuildList(name=requirement, rows=rows, total=len(found), machines=machines[:1], matrix=builds.updated())
-    by_machine = [{offer.command: _row(offer, [machine]) for offer in offers(wanted, machine)} for machine in machines]
+        found, columns = offers(wanted, machines[0], matrix), _architectures(machines[0])
+        rows = tuple(_row(offer, columns, matrix) for offer in found[: limit or None])
+        return BuildList(name=requirement, rows=rows, total=len(found), machines=machines[:1], matrix=matrix.updated())
+    by_machine = [
+        {offer.command: _row(offer, [machine], matrix) for offer in offers(wanted, machine, matrix)}
+        for machine in machines
+    ]
     judged = [
         replace(row, cells=tuple(own[command].cells[0] for own in by_machine))
         for command, row in by_machine[0].items()
@@ -61,14 +67,14 @@ def query(setting: RunContext, requirement: str, limit: int = 0) -> BuildList:
         failing=tuple(row for row in judged if row.status == "fails"),
         findings=tuple(finding for machine in machines for finding in alone.of_host(machine)),
         machines=machines,
-        matrix=builds.updated(),
+        matrix=matrix.updated(),
     )
 
 
 def grid(setting: RunContext, names: Sequence[str] = (), say: Callable[[str], None] | None = None) -> list[Row]:
     """Builds against the GPUs that the options name, or else every architecture; by default all that have kernels."""
     machines, stated = setting.machines(), {key for key, value in setting.options.items() if many(value)}
-    first = machines[0]
+    first, matrix = machines[0], setting.matrix
     if stated & {"gpu", "machine"} and first.gpus:
         columns = [replace(machine, gpus=(gpu,)) for machine in machines for gpu in dict.fromkeys(machine.gpus)]
     else:
@@ -77,10 +83,10 @@ def grid(setting: RunContext, names: Sequence[str] = (), say: Callable[[str], No
         )
         columns = _architectures(first)
     rows = []
-    for wanted in [_wanted(name) for name in names] or [Pin(name, "pip") for name in _with_kernels()]:
+    for wanted in [_wanted(name, matrix) for name in names] or [Pin(name, "pip") for name in _with_kernels(matrix)]:
         if say:
             say(f"judging {wanted}")
-        rows += [_row(offer, columns) for offer in offers(wanted, first)]
+        rows += [_row(offer, columns, matrix) for offer in offers(wanted, first, matrix)]
     return rows
 
 
@@ -96,29 +102,31 @@ def cells(*names: str, **options: Unpack[Options]) -> list[dict[str, Any]]:
     return [{**row.to_json(), **cell.to_json()} for row in rows for cell in row.cells]
 
 
-def _wanted(requirement: str) -> Pin:
+def _wanted(requirement: str, matrix: Matrix) -> Pin:
     try:
         wanted = parse_requirement(requirement, None)
     except ValueError as error:
         raise InputError(f"{requirement!r} is not a name or a requirement such as 'torch<2.5': {error}") from None
-    names = distributions(wanted.name)
-    if all((kind := kind_of(name)) and kind.role == "dependency" for name in names):
+    names = distributions(wanted.name, matrix)
+    if all((kind := role_of(name, matrix)) and not kind.uses_gpu for name in names):
         raise InputError(f"{wanted.name} has no GPU code; the matrix only lists its releases")
-    if all(build.platform == "source" for name in names for build in builds.builds(name)):
+    if all(build.platform == "source" for name in names for build in matrix.builds(name)):
         raise InputError(f"{wanted.name} is published only as source; `envsolve audit` judges a spec that compiles it")
     return wanted
 
 
-def _with_kernels() -> list[str]:
+def _with_kernels(matrix: Matrix) -> list[str]:
     """The projects that users install by name, frameworks first. A plugin is reached through its front."""
-    kinds = {name: kind_of(name) for name in sorted(builds.names())}
+    kinds = {name: role_of(name, matrix) for name in sorted(matrix.names)}
     found = {}
     for name, kind in kinds.items():
-        inner = any(build.conda for build in builds.builds(name)) and (not kind or kind.role == "provider")
-        has_kernels = any(build.kernels for build in builds.builds(name))
+        inner = any(build.conda for build in matrix.builds(name)) and (not kind or kind.role == "provider")
+        has_kernels = any(build.kernels for build in matrix.builds(name))
         if (kind and kind.role == "front") or (has_kernels and not inner and not (kind and kind.role == "plugin")):
             found[kind.project if kind else name] = kind.role if kind else "private"
-    return sorted(found, key=lambda name: (name != "torch", found[name] not in ("framework", "front"), found[name]))
+    return sorted(
+        found, key=lambda name: (name != matrix.extension_base, found[name] not in ("framework", "front"), found[name])
+    )
 
 
 def _architectures(machine: Machine) -> list[Machine]:
@@ -128,24 +136,24 @@ def _architectures(machine: Machine) -> list[Machine]:
     return [replace(machine, gpus=(Gpu(str(arch), arch),), fault="") for arch in archs]
 
 
-def _row(offer: Offer, machines: Sequence[Machine]) -> Row:
-    kind = kind_of(offer.build.name)
+def _row(offer: Offer, machines: Sequence[Machine], matrix: Matrix) -> Row:
+    kind = role_of(offer.build.name, matrix)
     return Row(
         project=kind.project if kind else offer.build.name,
         build=offer.build,
         judged=offer.subject.build or offer.build,
         command=offer.command,
         pythons=offer.pythons,
-        floor=driver_floor.lowest(RuleContext(offer.stack, Machine(platform=machines[0].platform)))[0],
-        cells=tuple(_cell(offer, machine) for machine in machines),
+        floor=driver_floor.lowest(RuleContext(offer.stack, Machine(platform=machines[0].platform), matrix))[0],
+        cells=tuple(_cell(offer, machine, matrix) for machine in machines),
     )
 
 
-def _cell(offer: Offer, machine: Machine) -> Cell:
-    found = [alone.as_subject(finding, offer.subject) for finding in judge(offer.stack, machine)]
+def _cell(offer: Offer, machine: Machine, matrix: Matrix) -> Cell:
+    found = [alone.as_subject(finding, offer.subject) for finding in judge(offer.stack, machine, matrix)]
     found = [finding for finding in found if finding.code != driver_floor.CODE]
     status = min((_status(offer, gpu, machine, found) for gpu in machine.gpus), key=WORST_FIRST.index)
-    floor = "" if status == "fails" else driver_floor.lowest(RuleContext(offer.stack, machine))[0]
+    floor = "" if status == "fails" else driver_floor.lowest(RuleContext(offer.stack, machine, matrix))[0]
     return Cell(machine, status, floor, tuple(found))
 
 

@@ -6,7 +6,8 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from envsolve.matrix import builds, derived, packages
+from envsolve.matrix import places
+from envsolve.matrix.catalogue import Matrix
 from envsolve.matrix.places import PYTORCH_INDEX
 from envsolve.model.build import Build
 from envsolve.model.errors import InputError
@@ -14,12 +15,13 @@ from envsolve.model.machine import Machine
 from envsolve.model.spec import SOURCE_FLAGS, Mention, Pin, Source, Step, Variant
 from envsolve.model.stack import Package, PackageRole, Stack
 from envsolve.model.versions import canonical, is_prerelease, minor, numbers, order
-from envsolve.needs.context import RUNS_KERNELS
+from envsolve.needs.context import RUNS_KERNELS, RuleContext
 from envsolve.needs.markers import Interpreter
-from envsolve.repair.moves import conda_pins, pip_pins
 from envsolve.resolve import alone
+from envsolve.resolve.changes import conda, toolkit
+from envsolve.resolve.repair.releases import extra_choices
 from envsolve.resolve.stacks import select
-from envsolve.rules.abi_mismatch import caps
+from envsolve.rules.abi_mismatch import open_caps
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,31 +40,35 @@ class Offer:
         return shlex.join([self.step.installer, "install", *map(str, self.step.pins), *options, *sources])
 
 
-def kind_of(name: str) -> PackageRole | None:
-    return packages.kind(name, "pip") or packages.kind(name, "conda")
+def role_of(name: str, matrix: Matrix) -> PackageRole | None:
+    return matrix.role(name, "pip") or matrix.role(name, "conda")
 
 
-def distributions(name: str) -> list[str]:
+def distributions(name: str, matrix: Matrix) -> list[str]:
     """Those that a name stands for. A project such as `cupy` stands for all that supply it."""
-    projects = {own: kind.project if (kind := kind_of(own)) else own for own in sorted(builds.names())}
     wanted = canonical(name)
-    if found := [own for own, project in projects.items() if wanted in (own, project)]:
+    if found := matrix.distributions(wanted) or [wanted] * (wanted in matrix.names):
         return found
     from difflib import get_close_matches
 
-    known = sorted({*projects, *projects.values()})
+    known = sorted({*matrix.names, *matrix.projects})
     close = get_close_matches(wanted, known, cutoff=0.75) or [own for own in known if wanted in own][:3]
     hint = f"did you mean {' or '.join(close)}?" if close else "`envsolve matrix` lists its packages"
     raise InputError(f"the matrix has no package {name!r}; {hint}")
 
 
-def offers(wanted: Pin, machine: Machine) -> list[Offer]:
+def offers(wanted: Pin, machine: Machine, matrix: Matrix) -> list[Offer]:
     """Newest first; within a release PyPI, then the PyTorch index, then conda, each with its newest CUDA first."""
-    rows = [build for name in distributions(wanted.name) for build in builds.builds(name) if _is_offered(build, wanted)]
+    rows = [
+        build
+        for name in distributions(wanted.name, matrix)
+        for build in matrix.builds(name)
+        if _is_offered(build, wanted)
+    ]
     interpreter = Interpreter(machine.python, machine.platform, machine.glibc)
     rows = [build for build in rows if interpreter.has_platform(build) and interpreter.has_glibc(build)]
     rows = [build for build in rows if not machine.python or interpreter.has_python(build)]
-    found = [offer for build in rows for offer in _offers(build, replace(machine, active_python=""))]
+    found = [offer for build in rows for offer in _offers(build, replace(machine, active_python=""), matrix)]
     found.sort(key=lambda offer: order(offer.subject.cuda), reverse=True)
     found.sort(key=lambda offer: (offer.build.conda, offer.build.origin != "pypi", offer.build.origin))
     found.sort(key=lambda offer: order(offer.build.version), reverse=True)
@@ -84,45 +90,47 @@ def _is_offered(build: Build, wanted: Pin) -> bool:
     return usable and wanted.allows(build.full_version)
 
 
-def _offers(build: Build, machine: Machine) -> Iterator[Offer]:
-    kind = packages.kind(build.name, "conda" if build.conda else "pip")
-    for step in [_conda_step(build)] if build.conda else _pip_steps(build, kind):
+def _offers(build: Build, machine: Machine, matrix: Matrix) -> Iterator[Offer]:
+    kind = matrix.role(build.name, "conda" if build.conda else "pip")
+    for step in [_conda_step(build, matrix)] if build.conda else _pip_steps(build, kind):
         if not kind or kind.role not in (*RUNS_KERNELS, "front"):
             stack = alone.stack(build, machine.platform)
             yield Offer(build, step, stack, next(iter(stack.packages.values())), build.pythons)
-        elif offer := _selected(build, kind, step, machine):
+        elif offer := _selected(build, kind, step, machine, matrix):
             yield offer
 
 
 def _pip_steps(build: Build, kind: PackageRole | None) -> Iterator[Step]:
     """With each extra that brings CUDA as wheels, where there is one."""
-    choices = list(pip_pins.extra_choices(Package(build.name, kind, build.version), build)) if kind else []
+    choices = list(extra_choices(build, kind.trait("cuda-extras"), ())) if kind else []
     # Only a local version lets pip tell an index's build from PyPI's.
     index = Source("extra-index" if build.local else "index", f"{PYTORCH_INDEX}/{build.variant}")
     for extras in list(filter(None, choices)) or [()]:
         pin = Pin(build.name, "pip", f"=={build.full_version}", extras=extras)
-        yield Step("pip", (pin,), (index,) * (build.origin == derived.INDEX))
+        yield Step("pip", (pin,), (index,) * (build.origin == places.INDEX))
 
 
-def _conda_step(build: Build) -> Step:
-    channels, selector = [build.origin.removeprefix("conda:")], conda_pins.selector_for(build)
-    if selector and build.origin == derived.CHANNEL:
-        toolkits = {minor(version) for version in builds.releases(selector.name)}
-        channels += ["nvidia"] if selector.name == "pytorch-cuda" else ["conda-forge"] * (build.cuda in toolkits)
-    pin = Pin(build.name, "conda", f"=={build.version}", conda_pins.build_glob(build))
+def _conda_step(build: Build, matrix: Matrix) -> Step:
+    channels, selector = [build.origin.removeprefix("conda:")], toolkit.selector_for(build, matrix)
+    role = matrix.role(selector.name, "conda") if selector else None
+    if selector and role and build.origin == places.CHANNEL:
+        toolkits = {minor(version) for version in matrix.releases(selector.name)}
+        channels += [own] if (own := role.trait("libraries-on")) else ["conda-forge"] * (build.cuda in toolkits)
+    pin = Pin(build.name, "conda", f"=={build.version}", conda.build_glob(build))
     # Beside a build string, `cuda-version` would only tie the solver's hands.
-    pins = (pin, selector) if selector and not (pin.build and selector.name == "cuda-version") else (pin,)
+    pins = (pin, selector) if selector and role and (role.supplies or not pin.build) else (pin,)
     return Step("conda", pins, tuple(Source("channel", name) for name in channels))
 
 
-def _selected(build: Build, kind: PackageRole, step: Step, machine: Machine) -> Offer | None:
+def _selected(build: Build, kind: PackageRole, step: Step, machine: Machine, matrix: Matrix) -> Offer | None:
     """None when the command would not end in this build, or in none for a GPU."""
-    stack = _stack(build, step, machine)
-    needed = [cap for cap in caps(stack) if "extensions" not in cap.row["scope"] and cap.row["basis"] != "inferred"]
+    stack = _stack(build, step, machine, matrix)
+    caps = (cap for _, cap in open_caps(RuleContext(stack, machine, matrix)) if "extensions" not in cap.scope)
+    needed = [cap for cap in caps if cap.evidence and cap.evidence.basis != "inferred"]
     if needed:
-        bounds = (Pin(cap.row["dependency"], step.pins[0].ecosystem, cap.row["works"]) for cap in needed)
+        bounds = (Pin(cap.project, step.pins[0].ecosystem, cap.constraint) for cap in needed)
         step = replace(step, pins=(*step.pins, *dict.fromkeys(bounds)))
-        stack = _stack(build, step, machine)
+        stack = _stack(build, step, machine, matrix)
     subject = stack.packages.get(kind.project)
     if stack.misses or not subject:
         return None
@@ -136,9 +144,9 @@ def _selected(build: Build, kind: PackageRole, step: Step, machine: Machine) -> 
     return Offer(build, step, stack, subject, subject.build.pythons) if subject and subject.build else None
 
 
-def _stack(build: Build, step: Step, machine: Machine) -> Stack:
+def _stack(build: Build, step: Step, machine: Machine, matrix: Matrix) -> Stack:
     newest = minor(max(build.pythons, key=numbers, default=""))
-    return select(Variant((step,), python=Mention(f"<={newest}.99") if newest else None), machine)
+    return select(Variant((step,), python=Mention(f"<={newest}.99") if newest else None), machine, matrix)
 
 
 def _identity(build: Build) -> tuple[str, ...]:

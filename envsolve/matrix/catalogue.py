@@ -58,8 +58,8 @@ class Matrix(PackageTables):
         return frozenset(stored + [build.name for build in self._extra])
 
     def updated(self, name: str = "") -> str:
-        """The day on which a distribution's rows were last refreshed; by default, those of the first one listed."""
-        return self._layers(name or next((row["name"] for row in self.table("packages")), ""))[1]
+        """The day on which a distribution's rows were last refreshed; by default, torch's."""
+        return self._layers(name or self.extension_base)[1]
 
     def image(self, reference: str) -> Image | None:
         """What a base image holds: the last private image that matches, or else what its tag tells."""
@@ -70,10 +70,10 @@ class Matrix(PackageTables):
 
     def distributions(self, project: str) -> list[str]:
         """Those that have rows and supply a project, such as `cupy-cuda11x` and `cupy-cuda12x`."""
-        return self._by_project.get(project, [])
+        return self.projects.get(project, [])
 
     @cached_property
-    def _by_project(self) -> dict[str, list[str]]:
+    def projects(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
         for name in sorted(self.names):
             role = self.listed_role(name, "pip") or self.listed_role(name, "conda")

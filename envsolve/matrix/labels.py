@@ -29,7 +29,7 @@ def lacks_cuda(text: str) -> bool:
 
 def torch_in(text: str) -> str:
     """The torch minor that an extension's wheel or page is made for: `pt21cu121`, `torch-2.1.0+cu121.html`."""
-    match = next((found for found in _TORCH.finditer(text) if found[3] or "torch" in found[0]), None)
+    match = next((found for found in _TORCH.finditer(text) if found[3] or not found[0].startswith("py")), None)
     if not match:
         return ""
     if match[1]:

@@ -12,6 +12,9 @@ from envsolve.model.versions import order
 
 PYPI, INDEX, CHANNEL, UNKNOWN = "pypi", "pytorch-index", "conda:pytorch", "unknown"
 PYTORCH_INDEX = "https://download.pytorch.org/whl"
+PRIVATE = "private"
+FORGE, DEFAULTS, UNKNOWN_CHANNEL = "conda:conda-forge", "conda:defaults", "conda:unknown"
+CHANNELS_WITH_ROWS = (CHANNEL, FORGE, DEFAULTS)
 _VARIANT = r"cu\d{2,3}|cpu|xpu|rocm[\d.]+"
 _LAST_ON_THE_OLD_PAGE = "2.3.1"
 _CHANNELS = {"main": "defaults", "free": "defaults", "anaconda": "defaults", "r": "defaults", "msys2": "defaults"}
@@ -27,7 +30,7 @@ class Place(NamedTuple):
     """The last release that a retired page lists."""
 
     def holds(self, build: Build) -> bool:
-        if build.origin == "private":  # Wherever the user keeps it, the spec must lead there.
+        if build.origin == PRIVATE:  # Wherever the user keeps it, the spec must lead there.
             return True
         variant = "cpu" if lacks_cuda(self.variant) else self.variant
         within = not self.until or order(build.version) <= order(self.until)
@@ -36,7 +39,9 @@ class Place(NamedTuple):
     def __str__(self) -> str:
         if self.origin == INDEX:
             return f"the PyTorch {self.variant} index" if self.variant else "the PyTorch wheel page"
-        return {PYPI: "PyPI", UNKNOWN: "another source"}.get(self.origin) or f"the {self.origin[6:]} channel"
+        return {PYPI: "PyPI", UNKNOWN: "another source", PRIVATE: "your own index"}.get(
+            self.origin
+        ) or f"the {self.origin[6:]} channel"
 
 
 def index(address: str, default: str = UNKNOWN) -> Place:

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Sequence
-from fnmatch import fnmatchcase
 from typing import Any
 
-from envsolve.matrix import builds, rows
+from envsolve.matrix import rows
 from envsolve.model.build import Build, Image
 from envsolve.model.errors import InputError
 from envsolve.model.findings import Evidence
@@ -28,24 +26,6 @@ _FORMS = {
     "abi": (r"[a-z][\w.<>=!,* -]*", "requirements such as torch>=2.4,<2.5"),
     "pythons": (r"\d\.\d+( \d\.\d+)*", "Python versions such as 3.11 3.12"),
 }
-_images: list[Image] = []
-_loaded = False
-
-
-def load(paths: Sequence[str]) -> None:
-    """Use these files, and no others, from now on."""
-    global _loaded
-    if not paths and not _loaded:
-        return
-    files = [read(path) for path in paths]
-    _images[:] = [image for _, images in files for image in images]
-    builds.use_private(build for own, _ in files for build in own)
-    _loaded = bool(paths)
-
-
-def image(reference: str) -> Image | None:
-    """The last private image whose reference, or pattern, matches."""
-    return next((image for image in reversed(_images) if fnmatchcase(reference, image.reference)), None)
 
 
 def read(path: str) -> tuple[list[Build], list[Image]]:

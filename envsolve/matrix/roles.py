@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
-from functools import cache
+from functools import cache, cached_property
 from typing import cast
 
 from envsolve.matrix import tables
 from envsolve.model.stack import PackageRole, Role
-from envsolve.model.versions import pip_allows
+from envsolve.model.versions import order, pip_allows
 
 Row = dict[str, str]
 
@@ -24,12 +24,43 @@ class PackageTables:
         self.partners = cache(self._partners)
         self._by_name = cache(self._index)
 
+    def with_trait(self, trait: str, ecosystem: str) -> list[str]:
+        """The names that have a `trait` or `trait=value`, in the order of the values."""
+        return self._traits.get((trait, ecosystem), [])
+
+    @cached_property
+    def _traits(self) -> dict[tuple[str, str], list[str]]:
+        rows = (*self.table("packages"), *self.table("providers"))
+        found: dict[tuple[str, str], list[str]] = {}
+        for trait, name, stated in sorted((t, r["name"], r["ecosystem"]) for r in rows for t in r["traits"].split()):
+            for ecosystem in ("pip", "conda") if stated == "any" else (stated,):
+                found.setdefault((trait.partition("=")[0], ecosystem), []).append(name)
+        return found
+
+    @property
+    def extension_base(self) -> str:
+        """The framework that a project's own CUDA extensions are compiled against."""
+        return self.with_trait("builds-extensions", "pip")[0]
+
+    def jit(self, project: str, version: str) -> Row | None:
+        """How a release compiles kernels while it runs. An unknown version counts as the newest."""
+        rows = [row for row in self.table("jit") if row["project"] == project]
+        return next((row for row in reversed(rows) if not version or order(row["from"]) <= order(version)), None)
+
+    def listed_whole(self, origin: str, platform: str, version: str) -> Row | None:
+        """The row that vouches for an origin's list of builds being complete at this version."""
+        for row in self.table("origins"):
+            within = row["complete_below"] == "any" or order(version) < order(row["complete_below"])
+            if row["origin"] == origin and row["platform"] in ("", platform) and within:
+                return row
+        return None
+
     def _listed_role(self, name: str, ecosystem: str) -> PackageRole | None:
         if row := self._find("packages", name, ecosystem):
             loads, traits = tuple(row["loads"].split()), tuple(row["traits"].split())
             return PackageRole(row["project"] or name, cast(Role, row["role"]), row["base"], loads, traits)
         if row := self._find("providers", name, ecosystem):
-            traits = (f"{row['numbering']}-numbering", *row.get("traits", "").split())
+            traits = (f"{row['numbering']}-numbering", *row["traits"].split())
             return PackageRole(name, "provider", traits=traits, supplies=tuple(row["libraries"].split()))
         return None
 

@@ -28,6 +28,15 @@ class LibraryNeed(Need):
     """A copy of a CUDA library, or a compiler, from a package, the base image or the host."""
 
     library: str
+    found: bool = True
+    """False when there is no copy that the package can load at all, rather than one of the wrong version."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class OwnCopyNeed(Need):
+    """The wheel's own copy of a library, which another on LD_LIBRARY_PATH displaces."""
+
+    library: str
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -35,6 +44,9 @@ class PackageNeed(Need):
     """Something that another package must be, if it is installed."""
 
     project: str
+
+    def concerns(self, other: Package) -> bool:
+        return other.project == self.project
 
     def met_by(self, other: Package) -> bool:
         """What is not known of the other package gets the benefit of the doubt."""
@@ -48,8 +60,12 @@ class ReleaseNeed(PackageNeed):
     constraint: str
     name: str = ""
     """The one distribution of the project that is asked for; empty when any will do."""
+    extras: tuple[str, ...] = ()
     stated_by: Literal["metadata", "pairing", "plugin", "cap"] = "metadata"
     """An installer knows only what the metadata states."""
+
+    def concerns(self, other: Package) -> bool:
+        return other.project == self.project and self.name in ("", other.name, other.project)
 
     def met_by(self, other: Package) -> bool:
         if not other.version:
@@ -66,7 +82,7 @@ class ReleaseNeed(PackageNeed):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class CudaNeed(PackageNeed):
-    """A build for one of these CUDA releases. With none, the package has no GPU code to match the other's."""
+    """A build for one of these CUDA releases, or for no GPU. With none listed, only a CPU build will do."""
 
     cudas: tuple[str, ...]
     agree: Literal["major", "minor"] = "major"

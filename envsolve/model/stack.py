@@ -31,6 +31,11 @@ class PackageRole(NamedTuple):
     supplies: tuple[str, ...] = ()
 
     @property
+    def uses_gpu(self) -> bool:
+        """Whether naming it shows that an environment is meant for a GPU."""
+        return self.role not in ("dependency", "dependent")
+
+    @property
     def computes(self) -> bool:
         """Whether ordinary GPU use depends on it."""
         return self.role in ("framework", "plugin")
@@ -61,6 +66,10 @@ class Package:
     doubt: str = ""
     """Why the installer may well pick something else. Errors that rest on such a pick are only warnings."""
     span: Span | None = None
+    replaces: Package | None = None
+    """The release that an earlier step installed by name, when this one came along and overwrote it."""
+    missing: bool = False
+    """Whether it only stands for a requirement that no build meets, so that a fix can move it."""
 
     @property
     def project(self) -> str:
@@ -75,6 +84,10 @@ class Package:
         """Whether `version` is only the start of one, as a pin such as `1.21.*` leaves it."""
         listed = self.build and self.build.pythons
         return bool(self.named and self.pin and self.pin.constraint.endswith("*") and not listed)
+
+    @property
+    def from_conda(self) -> bool:
+        return self.pin is not None and self.pin.ecosystem == "conda"
 
     @property
     def cuda(self) -> str:
@@ -147,6 +160,8 @@ class Stack:
     glibc: str = ""
     """Empty when nothing states it."""
     platform: str = "linux-64"
+    python_stated: bool = False
+    """Whether the spec, its image or the target settles the Python."""
 
     @property
     def image_span(self) -> Span | None:

@@ -6,10 +6,10 @@ import re
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 
-Numbers = tuple[int, ...]
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
-_PLAIN = re.compile(r"\d{1,9}(?:\.\d{1,9})*")
-_PLAIN_CLAUSE = re.compile(rf"[<>]=?{_PLAIN.pattern}|[=!]={_PLAIN.pattern}(?:\.\*)?")
+Numbers = tuple[int, ...]
 
 
 @cache
@@ -34,19 +34,16 @@ def cuda_numbered(number: int) -> str:
 
 
 @cache
-def order(version: str) -> tuple[Numbers, int, int]:
-    """A sort key: pre-releases, then the release, then post-releases. Trailing zeros and local parts do not count."""
-    release = list(numbers(version))
-    while release and release[-1] == 0:
-        release.pop()
-    stage = re.match(r"v?[\d.]*?[._-]?(dev|a|b|rc|post)[._-]?(\d{0,18})", version)
-    if not stage:
-        return tuple(release), 0, 0
-    return tuple(release), {"dev": -4, "a": -3, "b": -2, "rc": -1, "post": 1}[stage[1]], int(stage[2] or 0)
+def order(version: str) -> Version:
+    """A sort key in PEP 440's order, without the local part. Other versions sort by their leading numbers."""
+    try:
+        return Version(version.partition("+")[0])
+    except ValueError:
+        return Version(".".join(map(str, numbers(version))) or "0")
 
 
 def is_prerelease(version: str) -> bool:
-    return order(version)[1] < 0
+    return order(version).is_prerelease
 
 
 def canonical(name: str) -> str:
@@ -59,17 +56,23 @@ def pip_allows(constraint: str, version: str) -> bool:
     """Whether a PEP 440 specifier set admits a version. Pre-releases are the caller's concern."""
     if not constraint:
         return True
-    clauses = [_PLAIN_CLAUSE.fullmatch(clause) for clause in constraint.split(",")]
-    public = version.partition("+")[0]
-    if all(clauses) and _PLAIN.fullmatch(public):  # The common case, without the cost of importing packaging.
-        return all(_conda_clause(clause[0], public) for clause in clauses if clause)
-    from packaging.specifiers import InvalidSpecifier, SpecifierSet
-    from packaging.version import InvalidVersion
-
     try:
-        return SpecifierSet(constraint).contains(version, prereleases=True)
-    except (InvalidSpecifier, InvalidVersion):
+        return _specifiers(constraint).contains(_version(version), prereleases=True)
+    except ValueError:  # Outside PEP 440, only the same text matches.
         return constraint.lstrip("=") == version
+
+
+@lru_cache(maxsize=4096)
+def holds_no_version(constraint: str) -> bool:
+    """Whether a PEP 440 specifier set contradicts itself, as `>=2,<2` does."""
+    try:
+        return _specifiers(constraint).is_unsatisfiable()
+    except ValueError:
+        return False
+
+
+_specifiers = lru_cache(maxsize=4096)(SpecifierSet)
+_version = lru_cache(maxsize=4096)(Version)
 
 
 @lru_cache(maxsize=65536)

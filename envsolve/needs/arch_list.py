@@ -5,10 +5,21 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from envsolve.matrix import cuda, packages
+from envsolve.matrix import cuda
+from envsolve.matrix.tables import table
 from envsolve.model.kernels import Arch, Group, Target
+from envsolve.model.versions import numbers
 
 VARIABLE = "TORCH_CUDA_ARCH_LIST"
+
+
+def builder(version: str) -> tuple[set[str], dict[str, str]]:
+    """The values that a torch release accepts, and its row of `torch_extensions.csv`."""
+    rows = [row for row in table("torch_extensions") if numbers(row["from"]) <= numbers(version)]
+    accepted: set[str] = set()
+    for row in rows:
+        accepted = (accepted | set(row["adds"].split())) - set(row["drops"].split())
+    return accepted, rows[-1]
 
 
 def values(text: str) -> list[str]:
@@ -25,7 +36,7 @@ def group(words: Iterable[str]) -> Group:
 def serving(gpus: Iterable[Arch], nvcc: str = "", torch: str = "", keep: Iterable[str] = ()) -> str:
     """A list that serves the GPUs, with those of `keep` that the compilers accept. An unknown GPU gets PTX."""
     kit = cuda.toolkit(nvcc) if nvcc else None
-    accepted = packages.torch_extensions(torch)[0] if torch else None
+    accepted = builder(torch)[0] if torch else None
 
     def known(word: str) -> bool:
         in_nvcc = not kit or group([word]).sass[0].arch in kit.archs

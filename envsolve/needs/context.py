@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from envsolve.matrix import cuda
+from envsolve.matrix import catalogue, cuda
+from envsolve.matrix.catalogue import Matrix
 from envsolve.model.build import Build
-from envsolve.model.findings import Evidence, Finding, Severity
+from envsolve.model.findings import ALL, Evidence, Finding, Need, Severity
 from envsolve.model.machine import Driver, Gpu, Machine
+from envsolve.model.needs import DriverNeed, KernelNeed, LibraryNeed, PackageNeed
 from envsolve.model.stack import Package, Stack
 from envsolve.model.text import Span
 from envsolve.model.versions import major, minor, numbers
+from envsolve.needs import between
 
-ALL = "all"
-"""The scope of a fault that stops ordinary use. Any other scope names the one feature that fails."""
 RUN_FIX = "`envsolve fix` finds the nearest stack that works"
 RUNS_KERNELS = ("framework", "plugin", "companion", "extension")
 NO_KERNEL = "CUDA error: no kernel image is available for execution on the device"
@@ -27,6 +28,23 @@ class RuleContext:
 
     stack: Stack
     machine: Machine
+    matrix: Matrix = field(default_factory=catalogue.load)
+
+    @cached_property
+    def needs(self) -> list[tuple[Package, PackageNeed]]:
+        """What the packages need of one another."""
+        packages = self.stack.packages.values()
+        return [(own, need) for own in packages for need in between.needs_of(own, self.stack, self.matrix)]
+
+    @cached_property
+    def unmet(self) -> list[tuple[Package, PackageNeed, Package]]:
+        """Each need that fails, between the package that has it and the one that fails it."""
+        found = ((package, need, self.stack.packages.get(need.project)) for package, need in self.needs)
+        return [
+            (own, need, other)
+            for own, need, other in found
+            if other and need.concerns(other) and not need.met_by(other)
+        ]
 
     @cached_property
     def gpus(self) -> list[Gpu]:
@@ -54,6 +72,12 @@ class RuleContext:
             and bool(beside or (package.via and not package.cuda))
         )
 
+    def only_listed(self, package: Package) -> bool:
+        """A freeze lists every package that a framework brings, which does not show that the project uses it."""
+        if package.kind.role != "companion" or package.kind.base:
+            return False
+        return any(copy.kind == "wheel" and copy.package and copy.package.named for copy in self.stack.supplies)
+
     @property
     def image_cuda(self) -> str:
         """The CUDA that a GPU image is built on, which may be newer than what it demands of the driver."""
@@ -73,7 +97,11 @@ class RuleContext:
     def driver(self) -> Driver | None:
         """The driver as programs see it."""
         kit = cuda.toolkit(self.image_cuda) if self.forward_compatible else None
-        return Driver(kit.own_driver(), kit.version) if kit else self.machine.driver
+        return (
+            Driver(kit.own_driver(), kit.version)
+            if kit
+            else (None if self.stack.variant.image else self.machine.compat_driver) or self.machine.driver
+        )
 
     @cached_property
     def windows_numbers(self) -> bool:
@@ -89,33 +117,59 @@ def fault(
     package: Package | None,
     message: str,
     *evidence: Evidence | None,
+    gpu: Gpu | None = None,
+    floor: str = "",
+    library: str = "",
     scope: str = ALL,
     help: str = RUN_FIX,
     symptom: str = "",
     label: str = "",
     span: Span | None = None,
 ) -> Finding:
-    """Something fails. It is an error when ordinary use fails, the pick is sure and the fact is more than inferred."""
-    facts = tuple(filter(None, evidence))
-    sure = not (package and package.doubt) and (not facts or facts[0].basis != "inferred")
-    if scope != ALL:
-        message += f"; this affects {scope}"
-    if package and package.doubt:
-        message += f" (not certain: {package.doubt})"
+    """The finding for a need of the machine: a copy of a `library`, a driver `floor`, or code for a `gpu`."""
+    need = Need(code=code, evidence=next(filter(None, evidence), None), scope=scope, symptom=symptom)
+    if library:
+        need = LibraryNeed(code=code, evidence=need.evidence, scope=scope, symptom=symptom, library=library)
+    elif floor:
+        need = DriverNeed(code=code, evidence=need.evidence, scope=scope, symptom=symptom, floor=floor)
+    elif gpu:
+        need = KernelNeed(code=code, evidence=need.evidence, scope=scope, symptom=symptom, arch=gpu.arch)
+    more = [fact for fact in evidence if fact and fact is not need.evidence]
+    return unmet(need, package, message, *more, gpu=gpu, help=help, label=label, span=span)
+
+
+def unmet(
+    need: Need,
+    package: Package | None,
+    cause: str,
+    *evidence: Evidence,
+    gpu: Gpu | None = None,
+    help: str = RUN_FIX,
+    label: str = "",
+    span: Span | None = None,
+) -> Finding:
+    """It is an error when ordinary use fails, the installer's pick is sure and the fact is more than inferred."""
+    whole, doubt = need.scope == ALL, package.doubt if package else ""
+    sure = not doubt and not (need.evidence and need.evidence.basis == "inferred")
+    remarks = ("" if whole else f"; this affects {need.scope}") + (f" (not certain: {doubt})" if doubt else "")
     if package and package.via and package.pin:
         label = label or f"brings in {package}"
     return Finding(
-        code=code,
-        severity="error" if sure and scope == ALL else "warning",
-        message=message,
+        code=need.code,
+        severity="error" if sure and whole else "warning",
+        message=cause + remarks,
         help=help,
         package=package.name if package else None,
         span=span or (package.span if package else None),
         label=label,
-        symptom=symptom,
-        evidence=facts,
-        unsure=not sure and scope == ALL,
-        feature_fails=sure and scope != ALL and (package is None or package.named or package.kind.computes),
+        symptom=need.symptom,
+        evidence=(need.evidence, *evidence) if need.evidence else evidence,
+        need=need,
+        gpu=str(gpu or ""),
+        scope=need.scope,
+        cause=cause,
+        unsure=not sure and whole,
+        feature_fails=sure and not whole and (package is None or package.named or package.kind.computes),
     )
 
 

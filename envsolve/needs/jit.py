@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from envsolve.matrix import cuda, packages
+from envsolve.matrix import cuda
 from envsolve.matrix.cuda import Toolkit
 from envsolve.model.findings import Evidence
 from envsolve.model.kernels import Arch
@@ -39,23 +39,30 @@ class Compilation(NamedTuple):
         return f"{_NAMES[self.row['compiler']]} {version}" + (f" (from {holder})" if holder else "")
 
     @property
+    def library(self) -> str:
+        """The compiler's name, when a copy from outside the package decides; else empty."""
+        build = self.package.build
+        outside = (self.supply and self.supply.package is not self.package) or (build and build.runtime == "conda")
+        return self.row["compiler"] if outside and self.row["compiler"] != "ptxas" else ""
+
+    @property
     def evidence(self) -> Evidence:
         output = f"PTX for compute_{self.target.sm}" if self.ptx else f"a cubin for {self.target}"
         return cuda.evidence(f"{self.package.name} asks {self.compiler} for {output}", self.row)
 
 
-def compilations(case: RuleContext) -> Iterator[Compilation]:
-    superseded = {name.removesuffix("-cuda") for name in case.stack.packages if name.endswith("-cuda")}
-    for package in case.packages:
-        row = packages.jit(package.project, package.version)
-        if not row or package.project in superseded or case.bystander(package):
+def compilations(context: RuleContext) -> Iterator[Compilation]:
+    superseded = {package.kind.trait("supersedes") for package in context.packages}
+    for package in context.packages:
+        row = context.matrix.jit(package.project, package.version)
+        if not row or package.project in superseded or context.bystander(package):
             continue
-        supply = None if row["compiler"] == "ptxas" else libraries.loaded(case.stack, package, row["compiler"])
-        for gpu in case.gpus:
+        supply = None if row["compiler"] == "ptxas" else libraries.loaded(context.stack, package, row["compiler"])
+        for gpu in context.gpus:
             kits, assumed = _toolkits(package, supply, row)
             if kits:
                 kit = next((kit for kit in kits if gpu.arch in kit.archs), kits[-1])
-                target, ptx = _output(case, row, kit, gpu.arch)
+                target, ptx = _output(context, row, kit, gpu.arch)
                 yield Compilation(package, gpu, row, kit, supply, assumed, target, ptx)
 
 
@@ -70,14 +77,14 @@ def _toolkits(package: Package, supply: LibraryCopy | None, row: dict[str, str])
     return [kit] if kit else [], False
 
 
-def _output(case: RuleContext, row: dict[str, str], kit: Toolkit, gpu: Arch) -> tuple[Arch, bool]:
+def _output(context: RuleContext, row: dict[str, str], kit: Toolkit, gpu: Arch) -> tuple[Arch, bool]:
     """The architecture that the compiler is asked for, and whether as PTX."""
     steps = [step.split(":") for step in row["ceilings"].split()]
     limit = next((sm for since, sm in reversed(steps) if numbers(since) <= numbers(kit.version)), "")
     ceiling = max(arch for arch in kit.archs if arch <= max(gpu, kit.archs[0])) if limit == "top" else None
     ceiling = Arch.of(int(limit)) if limit.isdigit() else ceiling
     clamped = bool(ceiling and (str(ceiling.sm) < str(gpu.sm) if row["compares_text"] else ceiling < gpu))
-    switch = case.stack.variant.variables.get(row["ptx_switch"])
+    switch = context.stack.variant.variables.get(row["ptx_switch"])
     ptx = {
         "ptx": True,
         "cubin": bool(switch and switch.value == "1"),

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from envsolve.matrix import builds, cuda
+from envsolve.matrix import cuda
 from envsolve.model.build import Build
-from envsolve.model.findings import Evidence, Finding
+from envsolve.model.findings import ALL, Evidence, Finding
 from envsolve.model.kernels import Arch, Fit, Group
 from envsolve.model.machine import Driver, Gpu
 from envsolve.model.stack import Package
 from envsolve.model.versions import major, numbers, order
-from envsolve.needs.context import ALL, NO_KERNEL, RUN_FIX, RuleContext, about, caution, fault
+from envsolve.needs.context import NO_KERNEL, RUN_FIX, RuleContext, about, caution, fault
 
 AMPERE = Arch(8, 0)
 _ORIN = Arch(8, 7)
@@ -59,15 +59,15 @@ def predates_ampere(version: str, gpu: Arch) -> bool:
     return bool(version) and numbers(version) < (11,) and gpu >= AMPERE
 
 
-def outcomes(case: RuleContext) -> Iterator[Outcome]:
-    for package in case.packages:
+def outcomes(context: RuleContext) -> Iterator[Outcome]:
+    for package in context.packages:
         build = package.build
-        for gpu in case.gpus:
-            if build and build.kernels and (result := fit(build, gpu.arch, case.driver)):
+        for gpu in context.gpus:
+            if build and build.kernels and (result := fit(build, gpu.arch, context.driver)):
                 yield Outcome(package, gpu, result, build.kernels, about(build, f"{build} holds {build.kernels}"))
 
 
-def missing(code: str, outcome: Outcome, gpu_in_words: str, case: RuleContext) -> Finding:
+def missing(code: str, outcome: Outcome, gpu_in_words: str, context: RuleContext) -> Finding:
     """The finding for a GPU that none of a build's kernels runs on."""
     package = outcome.package
     finding = fault(
@@ -75,18 +75,21 @@ def missing(code: str, outcome: Outcome, gpu_in_words: str, case: RuleContext) -
         package,
         f"{package} has no kernels for {gpu_in_words}",
         outcome.evidence,
+        gpu=outcome.gpu,
         scope=outcome.scope,
-        help=other_build(package, outcome.gpu, case.driver),
+        help=other_build(package, outcome.gpu, context),
         symptom=NO_KERNEL,
         label=f"built for {outcome.kernels}",
     )
-    return caution(finding) if case.bystander(package) else finding
+    return caution(finding) if context.bystander(package) else finding
 
 
-def other_build(package: Package, gpu: Gpu, driver: Driver | None) -> str:
+def other_build(package: Package, gpu: Gpu, context: RuleContext) -> str:
     """A next step: the same release in a build that has the kernels, when there is one."""
-    build = package.build
-    for other in sorted(builds.builds(build.name, build.version) if build else (), key=lambda row: order(row.cuda)):
+    build, driver = package.build, context.driver
+    for other in sorted(
+        context.matrix.builds(build.name, build.version) if build else (), key=lambda row: order(row.cuda)
+    ):
         kit = cuda.toolkit(other.cuda) if other.cuda else None
         alike = build and (other.platform, other.conda) == (build.platform, build.conda) and other.certain
         starts = kit and (not driver or driver.at_least(kit.floor(driver.windows)))

@@ -5,17 +5,18 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from envsolve.matrix import cuda, packages
+from envsolve.matrix import cuda
+from envsolve.matrix.catalogue import Matrix
 from envsolve.matrix.labels import cuda_in
 from envsolve.model.machine import System
 from envsolve.model.spec import Pin
-from envsolve.model.stack import LibraryCopy, Package, Stack
+from envsolve.model.stack import CUDNN, LibraryCopy, Package, Stack
 from envsolve.model.text import Span
 from envsolve.model.versions import major, minor, numbers
 
 _TOOLKIT = ("cudart", "nvrtc", "cublas", "cusolver")
 SYSTEM_FOLDERS = {
-    "cudnn": r"/usr/lib/\w+-linux-gnu|/usr/lib64",
+    CUDNN: r"/usr/lib/\w+-linux-gnu|/usr/lib64",
     "nvjitlink": r"/usr/local/cuda[\d.-]*/(lib64|targets)",
 }
 
@@ -42,15 +43,15 @@ def on_library_path(system: System, held: Iterable[LibraryCopy], path: str, span
         yield LibraryCopy(library, version, "library-path", "the system")
 
 
-def of_apt(pin: Pin, distro_gcc: str) -> list[LibraryCopy]:
+def of_apt(pin: Pin, distro_gcc: str, matrix: Matrix) -> list[LibraryCopy]:
     """An apt package gives its version in its name (`cuda-nvcc-11-8`, `gcc-12`, `libcudnn8`) or its pin."""
-    kind = packages.kind(pin.name, "apt")
+    kind = matrix.role(pin.name, "apt")
     if not kind:
         return []
     pinned = re.search(r"\d+(?:\.\d+)+", pin.constraint)
     named = re.search(r"(\d+)(?:-(\d)$)?", pin.name)
     version = ".".join(filter(None, named.groups())) if named else ""
-    if kind.supplies == ("cudnn",):
+    if kind.supplies == (CUDNN,):
         version = pinned[0] if pinned else version
     if kind.supplies == ("gcc",) and not named:
         version = distro_gcc
@@ -62,7 +63,7 @@ def of_packages(installed: Iterable[Package]) -> Iterator[LibraryCopy]:
     installed = list(installed)
     for conda in (True, False):
         for package in installed:
-            if package.kind.supplies and _from_conda(package) == conda:
+            if package.kind.supplies and package.from_conda == conda:
                 holder = f"{package.name} {package.version}".strip()
                 version = cuda_in(package.name) if "name-numbering" in package.kind.traits else package.version
                 for library in package.kind.supplies:
@@ -70,14 +71,10 @@ def of_packages(installed: Iterable[Package]) -> Iterator[LibraryCopy]:
     for package in installed:
         build = package.build
         if build and package.cuda and build.runtime in ("wheels", "conda") and package.kind.loads:
-            versions = {**dict.fromkeys(_TOOLKIT, build.cuda), "cudnn": build.cudnn}
+            versions = {**dict.fromkeys(_TOOLKIT, build.cuda), CUDNN: build.cudnn}
             for library, version in versions.items():
                 if version:
                     yield LibraryCopy(library, version, "bundled", str(package), package, package.span)
-
-
-def _from_conda(package: Package) -> bool:
-    return package.pin is not None and package.pin.ecosystem == "conda"
 
 
 def compiler(supplies: Iterable[LibraryCopy], library: str, variables: Mapping[str, str]) -> LibraryCopy | None:
@@ -96,10 +93,10 @@ def compiler(supplies: Iterable[LibraryCopy], library: str, variables: Mapping[s
 def serves(supply: LibraryCopy, package: Package) -> bool:
     """Whether a package can load this copy. An unknown version on either side is given the benefit of the doubt."""
     build = package.build
-    wanted = "" if not build else build.cudnn if supply.library == "cudnn" else build.cuda
+    wanted = "" if not build else build.cudnn if supply.library == CUDNN else build.cuda
     if not wanted or not supply.version:
         return True
-    if supply.library == "cudnn":
+    if supply.library == CUDNN:
         return major(wanted) == major(supply.version)
     return cuda.soname(supply.library, wanted) == cuda.soname(supply.library, supply.version)
 
@@ -124,7 +121,7 @@ def loaded(stack: Stack, package: Package, library: str) -> LibraryCopy | None:
         outside = [copy for copy in reachable(stack, package, library) if copy.kind in ("conda", "wheel")]
         wanted = {"conda": "conda", "wheels": "wheel"}.get(build.runtime)
         copy = next((copy for copy in outside if copy.kind == wanted and copy.version and serves(copy, package)), None)
-        version = build.cudnn if library == "cudnn" else build.cuda
+        version = build.cudnn if library == CUDNN else build.cuda
         return copy or (
             LibraryCopy(library, version, "bundled", str(package), package, package.span) if version else None
         )

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from envsolve.matrix import packages
+from envsolve.matrix import catalogue
+from envsolve.matrix.catalogue import Matrix
 from envsolve.model.build import Build
-from envsolve.model.findings import Finding
+from envsolve.model.findings import ALL, Finding
 from envsolve.model.machine import Machine
 from envsolve.model.spec import Ecosystem, Pin, Variant
 from envsolve.model.stack import Package, PackageRole, Stack
@@ -20,15 +21,15 @@ _OF_HARDWARE = OF_KERNELS | {"driver-too-old", "driver-floor", "compiler-arch", 
 def stack(build: Build, platform: str, kind: PackageRole | None = None) -> Stack:
     """A build that is no framework or companion, such as cuBLAS or a private one, counts as an extension."""
     ecosystem: Ecosystem = "conda" if build.conda else "pip"
-    kind = kind or packages.kind(build.name, ecosystem)
+    kind = kind or catalogue.load().listed_role(build.name, ecosystem)
     if not kind or kind.role not in RUNS_KERNELS:
         kind = PackageRole(build.name, "extension")
     package = Package(build.name, kind, build.version, replace(build, requires=()), Pin(build.name, ecosystem))
     return Stack(Variant(()), "", {kind.project: package}, platform=platform)
 
 
-def findings(own: Stack, machine: Machine) -> list[Finding]:
-    return [finding for finding in judge(own, machine) if finding.code in _OF_HARDWARE]
+def findings(own: Stack, machine: Machine, matrix: Matrix | None = None) -> list[Finding]:
+    return [finding for finding in judge(own, machine, matrix or catalogue.load()) if finding.code in _OF_HARDWARE]
 
 
 def of_host(machine: Machine) -> list[Finding]:
@@ -40,6 +41,5 @@ def as_subject(finding: Finding, package: Package) -> Finding:
     """Within a stack, a companion's kernels are one feature. For whoever asks about that package, they are all."""
     own = finding.package == package.name and finding.code in (*OF_KERNELS, "driver-too-old")
     if own and finding.feature_fails and not package.kind.computes:
-        message = finding.message.partition("; this affects")[0]
-        return replace(finding, severity="error", message=message, feature_fails=False)
+        return replace(finding, severity="error", message=finding.cause, scope=ALL, feature_fails=False)
     return finding

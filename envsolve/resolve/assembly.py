@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from envsolve.matrix import packages
+from envsolve.matrix.catalogue import Matrix
 from envsolve.model.build import Build, Image
 from envsolve.model.machine import Machine, System
-from envsolve.model.spec import Step, Variant
-from envsolve.model.stack import Extension, LibraryCopy, MissingBuild, Package, Stack
+from envsolve.model.spec import Pin, Step, Variant
+from envsolve.model.stack import Extension, LibraryCopy, MissingBuild, Package, PackageRole, Stack
+from envsolve.model.versions import holds_no_version
 from envsolve.needs import libraries
 from envsolve.needs.markers import Interpreter
-from envsolve.resolve import conda_step, described, pip_step
+from envsolve.resolve import conda_step, described, pip_step, wheels
 
 
-def assemble(variant: Variant, machine: Machine, image: Image | None, python: str) -> Stack:
+def assemble(variant: Variant, machine: Machine, image: Image | None, python: str, matrix: Matrix) -> Stack:
     system = image.system if image else variant.system or (None if variant.image else machine.system) or System()
     glibc = system.glibc or ("" if variant.image else machine.glibc)
     if variant.image and "alpine" in variant.image.value.rpartition("/")[2]:
         glibc = "musl"
     ceiling = machine.driver.cuda if machine.driver and not variant.image else ""
-    build = _Assembly(variant, image, system, Interpreter(python, variant.platform or machine.platform, glibc, ceiling))
+    interpreter = Interpreter(python, variant.platform or machine.platform, glibc, ceiling)
+    build = _Assembly(variant, image, system, interpreter, matrix)
     for number, step in enumerate(variant.steps):
         build.run(number, step)
     return build.stack()
@@ -34,6 +37,7 @@ class _Assembly:
     image: Image | None
     system: System
     interpreter: Interpreter
+    matrix: Matrix
     present: dict[str, Package] = field(default_factory=dict)
     shadowed: list[Package] = field(default_factory=list)
     misses: list[MissingBuild] = field(default_factory=list)
@@ -45,14 +49,14 @@ class _Assembly:
         self.held = libraries.of_system(self.system, self.image.reference if self.image else "this system", span)
         same_python = not self.image or self.image.python in ("", self.interpreter.python)
         for build in self.image.packages if self.image and same_python else ():
-            if kind := packages.kind(build.name, "pip"):
-                whole = described.completed(build, self.interpreter)
+            if kind := self.matrix.role(build.name, "pip"):
+                whole = described.completed(build, self.interpreter, self.matrix)
                 self._add(Package(whole.name, kind, build.version, whole, via="the base image", span=span))
 
     def run(self, number: int, step: Step) -> None:
         if step.installer == "apt":
             gcc = self.image.distro_gcc if self.image else ""
-            self.held[:0] = [supply for pin in step.pins for supply in libraries.of_apt(pin, gcc)]
+            self.held[:0] = [supply for pin in step.pins for supply in libraries.of_apt(pin, gcc, self.matrix)]
             return
         if "uninstall" in step.options:
             gone = {pin.name for pin in step.pins}
@@ -60,18 +64,33 @@ class _Assembly:
             self.shadowed = [kept for kept in self.shadowed if kept.name not in gone]
             return
         installer = conda_step if step.installer == "conda" else pip_step
-        added, misses = installer.install(step, number, self.present, self.interpreter)
-        self.misses += misses
+        added, misses = installer.install(step, number, self.present, self.interpreter, self.matrix)
+        self.misses += [*misses, *self._empty_ranges(number, step, {miss.pin.name for miss in misses})]
         for package in added:
             self._add(self._as_found(package))
         for package in added:
-            if _compiles(package) and not step.resolved and "copied" not in step.options:
-                self.extensions.append(self._extension(package, step))
+            if compiles(package, step):
+                self.extensions.append(extension(package, self.variant, self.present, self._supplies()))
+
+    def _empty_ranges(self, number: int, step: Step, missing: set[str]) -> Iterator[MissingBuild]:
+        """Requirements that contradict themselves or each other, on any package."""
+        by_name: dict[str, list[Pin]] = {}
+        for pin in step.pins if not step.resolved else ():
+            if pin.constraint and pin.name not in missing and not pin.url and self.interpreter.meets(pin.marker):
+                by_name.setdefault(pin.name, []).append(pin)
+        for name, pins in by_name.items():
+            pins = [pin for pin in pins if pin.overrides] or (pins[-1:] if step.installer == "conda" else pins)
+            constraint = ",".join(dict.fromkeys(pin.constraint for pin in pins))
+            if "," in constraint and holds_no_version(constraint) and not all(pin.only_constrains for pin in pins):
+                role = self.matrix.role(name, pins[0].ecosystem) or PackageRole(name, "dependency")
+                yield MissingBuild(pins[-1], number, role, *wheels.no_version(replace(pins[-1], constraint=constraint)))
 
     def _add(self, package: Package) -> None:
         earlier = self.present.get(package.project)
         if earlier and earlier.name != package.name:
             self.shadowed.append(earlier)
+        if earlier and package.via and package.step > earlier.step and (earlier.named or earlier.replaces):
+            package = replace(package, replaces=earlier.replaces or earlier)
         self.present[package.project] = package
 
     def _as_found(self, package: Package) -> Package:
@@ -81,7 +100,7 @@ class _Assembly:
             return package
         if package.build and (package.build.cuda, package.build.cpu_only) == (found.cuda, found.cpu_only):
             found = replace(found, origin=package.build.origin)
-        build = described.completed(found, self.interpreter)
+        build = described.completed(found, self.interpreter, self.matrix)
         return (
             package
             if build is found and package.build and not (found.cuda or found.cpu_only)
@@ -90,12 +109,6 @@ class _Assembly:
 
     def _supplies(self) -> list[LibraryCopy]:
         return [*libraries.of_packages(self.present.values()), *self.held]
-
-    def _extension(self, package: Package, step: Step) -> Extension:
-        variables = {name: mention.value for name, mention in self.variant.variables.items() if not self.variant.image}
-        variables.update(step.variables)
-        nvcc, gcc = (libraries.compiler(self._supplies(), tool, variables) for tool in ("nvcc", "gcc"))
-        return Extension(package, self.present.get("torch") if package.kind.base else None, nvcc, gcc, variables)
 
     def stack(self) -> Stack:
         path = self.variant.variables.get("LD_LIBRARY_PATH")
@@ -117,13 +130,25 @@ class _Assembly:
         )
 
 
+def extension(
+    package: Package, variant: Variant, present: Mapping[str, Package], copies: Sequence[LibraryCopy]
+) -> Extension:
+    """What is at hand while a package compiles."""
+    variables = {name: mention.value for name, mention in variant.variables.items() if not variant.image}
+    variables.update(variant.steps[package.step].variables)
+    nvcc, gcc = (libraries.compiler(copies, tool, variables) for tool in ("nvcc", "gcc"))
+    return Extension(package, present.get(package.kind.base), nvcc, gcc, variables)
+
+
 def _is(build: Build, package: Package) -> bool:
     return build.name in (package.name, package.project) and build.version == package.version
 
 
-def _compiles(package: Package) -> bool:
+def compiles(package: Package, step: Step) -> bool:
     """Whether installing it runs nvcc."""
     pin, build, kind = package.pin, package.build, package.kind
+    if step.resolved or "copied" in step.options:
+        return False
     if pin is None or pin.ecosystem != "pip" or package.via or (pin.url and pin.build):
         return False
     if build and build.platform == "source":

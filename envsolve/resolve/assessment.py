@@ -34,6 +34,7 @@ class JudgedStack:
     machine: Machine
     stack: Stack
     findings: tuple[Finding, ...]
+    ignored: tuple[Finding, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +44,8 @@ class Assessment:
     spec: Spec
     trials: tuple[JudgedStack, ...]
     findings: tuple[Finding, ...]
+    ignored: tuple[Finding, ...] = ()
+    """What `--ignore` or a comment left out."""
 
 
 def verdict(findings: Iterable[Finding], fail_on: str = "error") -> Verdict:
@@ -64,7 +67,7 @@ class Assessor:
         """`refine` may replace a trial with one that knows more, as a solver does."""
         trials: list[JudgedStack] = []
         others = [
-            unreadable_line.finding(spec, gap) if gap.kind == "unreadable" else not_followed.finding(gap)
+            unreadable_line.finding(spec, gap, self.matrix) if gap.kind == "unreadable" else not_followed.finding(gap)
             for gap in spec.gaps
         ]
         for machine in self.machines:
@@ -75,22 +78,30 @@ class Assessor:
         if trials and not any(map(_uses_gpu, trials)):
             others.append(no_gpu_package.finding(spec.path))
         found = [*_merged(trials, len(self.machines)), *self._heeded(others, spec.documents)]
-        return Assessment(spec, tuple(trials), tuple(worst_first(found)))
+        ignored = (*(own for trial in trials for own in trial.ignored), *(own for own in others if own not in found))
+        return Assessment(spec, tuple(trials), tuple(worst_first(found)), ignored)
 
     def trial(self, spec: Spec, variant: Variant, machine: Machine, thorough: bool = False) -> JudgedStack:
         """`thorough` also looks at the other Pythons, when the spec states none."""
-        candidates = (_as_far_as_seen(stack, spec) for stack in stacks(variant, machine))
+        candidates = (as_far_as_seen(stack, spec) for stack in stacks(variant, machine, self.matrix))
         stack = next(candidates)
-        findings = self._heeded(judge(stack, machine), spec.documents)
+        judged = judge(stack, machine, self.matrix)
+        findings = self._heeded(judged, spec.documents)
+        ignored = tuple(finding for finding in judged if not self.heeds(finding, spec.documents))
         if thorough and any(package.floats and package.kind.computes for package in stack.packages.values()):
             fails = verdict(findings) == "fail"
-            differing = [other for other in candidates if (verdict(judge(other, machine)) == "fail") != fails]
+            differing = [
+                other for other in candidates if (verdict(judge(other, machine, self.matrix)) == "fail") != fails
+            ]
             if differing:
                 findings += self._heeded([python_dependent.finding(stack, fails, differing)], spec.documents)
-        return JudgedStack(machine, stack, tuple(findings))
+        return JudgedStack(machine, stack, tuple(findings), ignored)
 
     def _heeded(self, findings: Iterable[Finding], documents: Mapping[str, Document]) -> list[Finding]:
-        return [found for found in findings if found.code not in self.ignore and not _ignored_inline(found, documents)]
+        return [finding for finding in findings if self.heeds(finding, documents)]
+
+    def heeds(self, finding: Finding, documents: Mapping[str, Document]) -> bool:
+        return finding.code not in self.ignore and not _ignored_inline(finding, documents)
 
 
 def applies(spec: Spec, variant: Variant, machine: Machine) -> bool:
@@ -98,7 +109,7 @@ def applies(spec: Spec, variant: Variant, machine: Machine) -> bool:
     return variant.platform in ("", machine.platform) or spec.format in ("listing", "installed")
 
 
-def _as_far_as_seen(stack: Stack, spec: Spec) -> Stack:
+def as_far_as_seen(stack: Stack, spec: Spec) -> Stack:
     """A script that was not followed may have installed anything, so nothing is known to be absent."""
     if stack.system.complete and any(gap.kind == "not-followed" for gap in spec.gaps):
         return replace(stack, system=replace(stack.system, complete=False))
@@ -107,7 +118,7 @@ def _as_far_as_seen(stack: Stack, spec: Spec) -> Stack:
 
 def _uses_gpu(trial: JudgedStack) -> bool:
     stack = trial.stack
-    relevant = any(package.kind.role != "dependency" for package in stack.packages.values())
+    relevant = any(package.kind.uses_gpu for package in stack.packages.values())
     return relevant or bool(stack.misses) or bool(stack.image and stack.image.requires_cuda)
 
 
@@ -117,6 +128,7 @@ def _as_alternatives(trials: Sequence[JudgedStack]) -> Iterator[JudgedStack]:
         trial.stack.variant.name
         for trial in trials
         if trial.stack.variant.optional and _uses_gpu(trial) and verdict(trial.findings) != "fail"
+        if not any(finding.unsure for finding in trial.findings)
     ]
     for trial in trials:
         if working and trial.stack.variant.optional:

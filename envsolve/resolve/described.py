@@ -6,20 +6,20 @@ import re
 from dataclasses import replace
 from typing import cast
 
-from envsolve.matrix import builds, packages
+from envsolve.matrix.catalogue import Matrix
 from envsolve.matrix.labels import cuda_in, lacks_cuda, stated_version, torch_in
 from envsolve.model.build import Build, Runtime
 from envsolve.model.findings import Basis
 from envsolve.model.kernels import Group
 from envsolve.model.spec import Pin, Step
-from envsolve.model.stack import PackageRole
+from envsolve.model.stack import Package, PackageRole
 from envsolve.model.versions import order
 from envsolve.needs.markers import Interpreter
 
 
 def from_label(name: str, version: str, label: str, kind: PackageRole, interpreter: Interpreter) -> Build | None:
     """What a local version, a build string or an address says; None when it says nothing."""
-    cuda, torch = cuda_in(label), torch_in(label) if kind.base == "torch" else ""
+    cuda, torch = cuda_in(label), torch_in(label) if kind.base and kind.role != "plugin" else ""
     if not (cuda or torch or lacks_cuda(label)):
         return None
     cudnn = re.search(r"cudnn(\d)\.?(\d)?", label)
@@ -31,12 +31,12 @@ def from_label(name: str, version: str, label: str, kind: PackageRole, interpret
         variant="cpu" if lacks_cuda(label) else "",
         cuda=cuda,
         cudnn=".".join(filter(None, cudnn.groups())) if cudnn else "",
-        requires=(f"torch=={torch}.*",) if torch else (),
+        requires=(f"{kind.base}=={torch}.*",) if torch else (),
         source=f"its name: {label}",
     )
 
 
-def of_wheel(pin: Pin, step: Step, kind: PackageRole, interpreter: Interpreter) -> Build | None:
+def of_wheel(pin: Pin, step: Step, kind: PackageRole, interpreter: Interpreter, matrix: Matrix) -> Build | None:
     """The build behind a wheel's address, a local version, a name such as `cudf-cu12`, or a page of prebuilt wheels."""
     version, local = stated_version(pin), pin.exact.partition("+")[2]
     if pin.url and not pin.build:
@@ -45,39 +45,47 @@ def of_wheel(pin: Pin, step: Step, kind: PackageRole, interpreter: Interpreter) 
     folder = "/".join(pin.url.replace("%2B", "+").split("/")[-3:-1])
     for label in (local, folder, pin.name, *(page for page in pages if torch_in(page))):
         if found := from_label(pin.name, version, label.lower(), kind, interpreter):
-            if label == local and not found.requires and torch_in(folder):
-                found = replace(found, requires=(f"torch=={torch_in(folder)}.*",))
-            return _listed(found, interpreter) or _with_kernels(replace(found, local=local), kind)
+            if label == local and kind.base and not found.requires and torch_in(folder):
+                found = replace(found, requires=(f"{kind.base}=={torch_in(folder)}.*",))
+            return _listed(found, interpreter, matrix) or _with_kernels(replace(found, local=local), kind, matrix)
     return None
 
 
-def _with_kernels(build: Build, kind: PackageRole) -> Build:
+def _with_kernels(build: Build, kind: PackageRole, matrix: Matrix) -> Build:
     """Some makers publish CUDA builds on a page of their own, from a build script whose targets are known."""
-    for row in packages.rows_for("unlisted", kind.project, build.version) if build.cuda else ():
+    for row in matrix.rows("unlisted", kind.project, build.version) if build.cuda else ():
         kernels, basis = Group.parse(row["sass"], row["ptx"]), cast(Basis, row["basis"])
         return replace(build, kernels=kernels, runtime=cast(Runtime, row["runtime"]), basis=basis, source=row["source"])
     return build
 
 
-def _listed(build: Build, interpreter: Interpreter) -> Build | None:
+def _listed(build: Build, interpreter: Interpreter, matrix: Matrix) -> Build | None:
     """The matrix's own row for the same release and CUDA."""
     same = [
         row
-        for version in builds.releases(build.name)
+        for version in matrix.releases(build.name)
         if order(version) == order(build.version)
-        for row in builds.builds(build.name, version)
+        for row in matrix.builds(build.name, version)
         if not row.conda and row.platform == interpreter.platform and row.cuda == build.cuda != ""
     ]
     return max(same, key=lambda row: row.local, default=None)
 
 
-def completed(found: Build, interpreter: Interpreter) -> Build:
+def nearest_release(package: Package, matrix: Matrix) -> Build | None:
+    """A build of the listed release that comes next after an unlisted one, or else of the last."""
+    versions = matrix.releases(package.name)
+    later = [version for version in versions if package.version and order(version) >= order(package.version)]
+    return next(iter(matrix.builds(package.name, later[-1] if later else versions[0])), None) if versions else None
+
+
+def completed(found: Build, interpreter: Interpreter, matrix: Matrix) -> Build:
     """A build that an image or an environment holds, with the gaps filled from the matrix's row for it."""
-    names = ("pytorch", "torch") if found.conda and found.name == "torch" else (found.name,)
+    names = [name for name in matrix.distributions(found.name) if found.conda and matrix.role(name, "conda")]
+    names = list(dict.fromkeys([*names, found.name]))
     rows = [
         row
         for name in names
-        for row in builds.builds(name, found.version)
+        for row in matrix.builds(name, found.version)
         if row.platform == interpreter.platform and found.origin != "image" and _agrees(found, row)
     ]
     row = min(rows, key=lambda row: (row.origin != found.origin, row.local != found.local), default=None)

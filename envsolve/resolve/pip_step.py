@@ -1,28 +1,30 @@
-"""One run of pip, uv or Poetry: the newest builds whose ties all hold, found by backtracking as they do."""
+"""One run of pip, uv or Poetry: the newest builds whose declared requirements all hold."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain, tee
 from typing import NamedTuple
 
-from envsolve.formats.syntax.pip_syntax import parse_requirement
-from envsolve.matrix import builds, packages
+from envsolve.matrix.catalogue import Matrix
 from envsolve.matrix.labels import lacks_cuda, stated_version
 from envsolve.matrix.places import INDEX, PYPI, UNKNOWN, Place
 from envsolve.model.build import Build
 from envsolve.model.spec import Pin, Step
 from envsolve.model.stack import MissingBuild, Package, PackageRole
 from envsolve.model.versions import order
+from envsolve.needs import requirements
 from envsolve.needs.markers import Interpreter
 from envsolve.resolve import described, wheels
+from envsolve.resolve.provider import resolve
 
-_BUDGET = 400
-_PASSED_OVER = ("provider", "front")
-_UNLISTED = PackageRole("", "extension", "torch")
+_BACKTRACKS = 200
+"""Like pip, the model gives up on a deep conflict; the rules then report the requirements that fail."""
 
 
-class _Want(NamedTuple):
+class _Requirement(NamedTuple):
     """A requirement, with the spec's own pin that led to it."""
 
     pin: Pin
@@ -30,206 +32,220 @@ class _Want(NamedTuple):
     via: str = ""
     doubt: str = ""
 
+    @property
+    def name(self) -> str:
+        return self.pin.name
+
+
+class _Answer(NamedTuple):
+    """The package that answers the requirements on a name: conda's `pytorch` may answer those on `torch`."""
+
+    name: str
+    package: Package
+
 
 def install(
-    step: Step, number: int, present: Mapping[str, Package], interpreter: Interpreter
+    step: Step, number: int, present: Mapping[str, Package], interpreter: Interpreter, matrix: Matrix
 ) -> tuple[list[Package], list[MissingBuild]]:
     """What a step adds or replaces, given the packages present by project."""
-    return _Run(step, number, present, interpreter).result()
+    return _PipRun(step, number, present, interpreter, matrix).result()
 
 
-def kind_of(pin: Pin) -> PackageRole | None:
+def role_of(pin: Pin, matrix: Matrix) -> PackageRole | None:
     """Some names stand for a CUDA extension only when they come from a repository or a folder."""
-    kind = packages.kind(pin.name, "pip")
-    if kind is None:
-        return _UNLISTED._replace(project=pin.name) if pin.compiles else None
-    first = kind.trait("compiles-from")
-    if first and stated_version(pin) and order(stated_version(pin)) < order(first):
-        return kind._replace(role="dependency", base="")
-    return kind
+    role = matrix.role(pin.name, "pip")
+    if pin.compiles and (role is None or role.role == "dependent"):
+        return PackageRole(pin.name, "extension", matrix.extension_base)
+    first = role.trait("compiles-from") if role else ""
+    if role and first and stated_version(pin) and order(stated_version(pin)) < order(first):
+        return role._replace(role="dependency", base="")
+    return role
 
 
 @dataclass(eq=False, repr=False)
-class _Run:
-    """One step, with the pins that it states by name."""
+class _PipRun:
+    """pip's order of preference, for one step."""
 
     step: Step
     number: int
     present: Mapping[str, Package]
     interpreter: Interpreter
+    matrix: Matrix
     stated: dict[str, list[Pin]] = field(default_factory=dict)
-    tries: int = 0
-    dead_ends: list[MissingBuild] = field(default_factory=list)
+    position: dict[str, int] = field(default_factory=dict)
+    strict: bool = True
+    """When the requirements conflict, each name gets its own best build instead, and the rules report the conflict."""
+    listed: dict[object, Iterator[Build | None]] = field(default_factory=dict)
+    misses: dict[str, MissingBuild] = field(default_factory=dict)
 
     def result(self) -> tuple[list[Package], list[MissingBuild]]:
-        pins = [pin for pin in self.step.pins if kind_of(pin) and self.interpreter.meets(pin.marker)]
-        for pin in pins:
-            self.stated.setdefault(pin.name, []).append(pin)
-        wants, misses, inert = [], [], []
+        for pin in self.step.pins:
+            if role_of(pin, self.matrix) and self.interpreter.meets(pin.marker):
+                self.stated.setdefault(pin.name, []).append(pin)
+        roots: list[_Requirement] = []
+        apart = []
         for pin in filter(None, map(_asked, self.stated.values())):
-            best, kind = next(self._options(_Want(pin, pin), ()), None), self._kind(pin)
+            role = self._role(pin)
+            best = next(self._options([_Requirement(pin, pin)]), None)
             if best is None:
-                misses.append(self._miss(pin))
-            elif kind.role == "provider" and not kind.supplies:
-                inert.append(best)
+                self.misses[pin.name] = self._miss(pin)
+            elif not self._follows_requirements or (role.role == "provider" and not role.supplies):
+                apart.append(best)
             else:
-                wants.append(_Want(pin, pin))
-        wants.sort(key=lambda want: (self._is_leaf(want.pin), not want.pin.exact, self._kind(want.pin).base != ""))
-        wants += self._unnamed_frameworks()
-        chosen = self._search(wants, {}, strict=True) or self._search(wants, {}, strict=False) or {}
-        added = [package for package in (*chosen.values(), *inert) if package.step == self.number]
-        return added, misses + self.dead_ends
+                self.position[pin.name] = len(roots)
+                roots.append(_Requirement(pin, pin))
+        hopeless = any(miss.kind.computes for miss in self.misses.values())
+        chosen = None if hopeless else resolve(roots, self, 2 * len(roots) + _BACKTRACKS)
+        if chosen is None:
+            self.strict = False
+            chosen = resolve(roots, self) or {}
+        added = [
+            package
+            for package in (*(answer.package for answer in chosen.values()), *apart)
+            if package.step == self.number
+        ]
+        added.sort(key=lambda own: (self._is_leaf(own.kind), not (own.named and own.pin and own.pin.exact)))
+        return added, list(self.misses.values())
 
-    def _unnamed_frameworks(self) -> list[_Want]:
-        """The torch that a package such as timm brings. Only its newest release's bounds are known."""
-        wants = []
-        for pin in self.step.pins if self._follows_ties else ():
-            row = packages.dependents().get(pin.name)
-            if not row or pin.only_constrains or pin.url or not self.interpreter.meets(pin.marker):
+    def rank(self, wants: Sequence[_Requirement]) -> tuple[int, ...]:
+        """As pip: addresses, exact pins, upper bounds, then the user's order. Libraries wait for all their bounds."""
+        pins = [*(want.pin for want in wants), *self.stated.get(wants[0].name, ())] if wants else []
+        if not pins:
+            return (2,)
+        role = self._role(pins[0])
+        return (
+            self._is_leaf(role),
+            not self.strict and role.role == "dependent",
+            not any(pin.url for pin in pins),
+            not any(pin.exact for pin in pins),
+            not any(re.search(r"<|~=|\*", pin.constraint) for pin in pins),
+            self.position.get(pins[0].name, len(self.position)),
+        )
+
+    def picks(self, wants: Sequence[_Requirement]) -> Iterator[_Answer]:
+        options: Iterable[Package] = self._options(wants) if wants else ()
+        if wants and not self.strict:
+            options = chain(options, self._options(wants, alone=True))
+        answers = (_Answer(wants[0].name, package) for package in options)
+        return (answer for answer in answers if all(self.meets(answer, want) for want in wants))
+
+    def meets(self, answer: _Answer, want: _Requirement, /) -> bool:
+        package = answer.package
+        return set(want.pin.extras) <= set(package.extras) and (not self.strict or _satisfies(package, want.pin))
+
+    def wants(self, answer: _Answer, /) -> Iterator[_Requirement]:
+        pick = answer.package
+        build, doubt = pick.build, pick.doubt
+        if pick.step != self.number or not pick.pin:
+            return
+        if pick.kind.role == "dependent" and not build and not pick.pin.url:
+            build = described.nearest_release(pick, self.matrix)
+            doubt = f"this release of {pick.name} may set bounds that only a solver can see"
+        if not build or build.origin == UNKNOWN:
+            return
+        for pin in requirements.of_wheel(build, pick.extras, self.interpreter, self.matrix):
+            role = self._role(pin)
+            # Neither a library that no rule asks about nor a JAX that only comes along bears on the GPU.
+            if (role.role in ("provider", "front") and not role.supplies) or pin.name == pick.name:
                 continue
-            need = parse_requirement(row["requires"], None)
-            if need.name in self.present or any(not own.only_constrains for own in self.stated.get(need.name, ())):
-                continue
-            if pin.allows(row["version"]):
-                wants.append(_Want(need, pin, pin.name))
-            else:
-                doubt = f"this release of {pin.name} may set bounds on {need.name} that only a solver can see"
-                wants.append(_Want(replace(need, constraint=""), pin, pin.name, doubt))
-        return sorted(wants, key=lambda want: not want.doubt)
+            want = _Requirement(pin if build is pick.build else replace(pin, constraint=""), pick.pin, pick.name, doubt)
+            if self.strict or next(self._options([want], alone=True), None):
+                yield want
+            elif role.computes and pin.name not in self.stated:
+                miss = self._miss(pin)
+                cause = f"{miss.cause}, and {pick.name} requires it"
+                self.misses[pin.name] = miss._replace(pin=pick.pin, cause=cause)
 
     @property
-    def _follows_ties(self) -> bool:
+    def _follows_requirements(self) -> bool:
         return not self.step.resolved and "no-deps" not in self.step.options
 
-    def _search(self, queue: Sequence[_Want], chosen: dict[str, Package], strict: bool) -> dict[str, Package] | None:
-        """Strictly, every tie holds. Otherwise each name gets its own best build, and the rules report the conflict."""
-        for position, want in enumerate(queue):
-            rest = queue[position + 1 :]
-            if taken := chosen.get(want.pin.name):
-                if strict and not self._is_leaf(want.pin) and not _satisfies(taken, want.pin):
-                    return None
-                if extras := tuple(set(want.pin.extras) - set(taken.extras)):
-                    taken = replace(taken, extras=taken.extras + extras)
-                    return self._search(self._queue(taken, want, rest), {**chosen, taken.name: taken}, strict)
-            elif strict and not self._is_leaf(want.pin):
-                return self._branch(want, rest, chosen)
-            elif best := next(self._options(want, rest), None) or next(self._options(want, (), alone=True), None):
-                chosen = {**chosen, best.name: best}
-                if self._needs(best):
-                    return self._search(self._queue(best, want, rest), chosen, strict)
-            elif self._kind(want.pin).computes and want.pin.name not in self.stated:
-                miss = self._miss(want.pin)
-                self.dead_ends.append(miss._replace(pin=want.root, cause=f"{miss.cause}, and {want.via} requires it"))
-        return chosen
+    def _role(self, pin: Pin) -> PackageRole:
+        return role_of(pin, self.matrix) or PackageRole(pin.name, "dependency")
 
-    def _branch(self, want: _Want, rest: Sequence[_Want], chosen: dict[str, Package]) -> dict[str, Package] | None:
-        for package in self._options(want, rest):
-            self.tries += 1
-            if self.tries > _BUDGET:
-                break
-            if any(self._contradicts(_Want(pin, want.root), rest) for pin in self._needs(package)):
-                continue
-            if found := self._search(self._queue(package, want, rest), {**chosen, package.name: package}, True):
-                return found
-        return None
+    @staticmethod
+    def _is_leaf(role: PackageRole) -> bool:
+        return role.role in ("provider", "dependency")
 
-    def _queue(self, package: Package, want: _Want, rest: Sequence[_Want]) -> list[_Want]:
-        """Ties come next, so that a conflict shows early; libraries last, when all their bounds are known."""
-        needs = [_Want(pin, want.root, package.name, want.doubt) for pin in self._needs(package)]
-        return sorted([*needs, *rest], key=lambda want: self._is_leaf(want.pin))
-
-    def _needs(self, package: Package) -> list[Pin]:
-        build = package.build
-        if not build or not self._follows_ties or package.step != self.number or build.origin == UNKNOWN:
-            return []
-        needs = wheels.requirements(build, package.extras, self.interpreter)
-        kinds = map(self._kind, needs)
-        # Neither a library that no rule asks about nor a JAX that only comes along bears on the GPU.
-        return [pin for pin, kind in zip(needs, kinds, strict=True) if kind.supplies or kind.role not in _PASSED_OVER]
-
-    def _contradicts(self, need: _Want, rest: Sequence[_Want]) -> bool:
-        """Whether a tie rules out what the spec, or another package, asks of the same name."""
-        name = need.pin.name
-        others = [pin for pin in (*self.stated.get(name, ()), *(want.pin for want in rest)) if pin.name == name]
-        if exact := [pin.exact for pin in others if pin.exact and "+" not in need.pin.constraint]:
-            return not all(map(need.pin.allows, exact))
-        bounded = need.pin.constraint and any(pin.constraint for pin in others)
-        return bool(bounded and builds.releases(name)) and next(self._options(need, rest), None) is None
-
-    def _kind(self, pin: Pin) -> PackageRole:
-        return kind_of(pin) or _UNLISTED
-
-    def _is_leaf(self, pin: Pin) -> bool:
-        return self._kind(pin).role in ("provider", "dependency")
-
-    def _options(self, want: _Want, rest: Sequence[_Want], alone: bool = False) -> Iterator[Package]:
-        """What could satisfy a want, in the installer's order of preference. `alone` heeds one pin only."""
-        own = self.stated.get(want.pin.name, [])
-        named = next((pin for pin in own if not pin.only_constrains), None)
-        pin = named or want.pin
-        others = [other.pin for other in rest if other.pin.name == pin.name]
-        limits = [pin] if alone else [want.pin, *own, *others]
-        kind = self._kind(pin)
-        package = Package(
-            pin.name,
-            kind,
-            "",
-            pin=named or want.root,
-            step=self.number,
-            via="" if named else want.via,
-            extras=want.pin.extras,
-            floats=not any(map(stated_version, limits)),
-            doubt="" if named else want.doubt,
-            span=(named or want.root).span,
-        )
+    def _options(self, wants: Sequence[_Requirement], alone: bool = False) -> Iterator[Package]:
+        """What could satisfy the wants of one name, best first. `alone` heeds one pin only."""
+        first = wants[0]
+        own = self.stated.get(first.name, [])
+        named = _asked(own)
+        pin = named or first.pin
+        limits = [pin] if alone else [*own, *(want.pin for want in wants)]
+        role = self._role(pin)
+        extras = tuple(dict.fromkeys(extra for want in wants for extra in want.pin.extras))
         if kept := self._kept(pin, limits, named is not None):
-            yield replace(kept, step=self.number, extras=want.pin.extras) if want.pin.extras else kept
+            yield replace(kept, step=self.number, extras=extras) if extras else kept
             return
-        for build in self._builds(pin, limits, kind):
-            stated = next(filter(None, map(stated_version, limits)), "")
-            yield replace(package, version=build.version if build else stated, build=build)
+        stated = next(filter(None, map(stated_version, limits)), "")
+        key = pin, frozenset(limit.constraint for limit in limits)
+        self.listed[key], builds = tee(self.listed.get(key) or _distinct(self._builds(pin, limits, role), role))
+        for build in builds:
+            yield Package(
+                pin.name,
+                role,
+                build.version if build else stated,
+                build,
+                pin=named or first.root,
+                step=self.number,
+                via="" if named else first.via,
+                extras=extras,
+                floats=not stated,
+                doubt="" if named else next((want.doubt for want in wants if want.doubt), ""),
+                span=(named or first.root).span,
+            )
 
     def _kept(self, pin: Pin, limits: Sequence[Pin], named: bool) -> Package | None:
         """A package already present stays if it satisfies every pin, unless the step upgrades it."""
-        kept = self.present.get(self._kind(pin).project)
+        role = self._role(pin)
+        kept = self.present.get(role.project)
         replaces = named and (pin.url or self.step.options & {"upgrade", "force-reinstall", "ignore-installed"})
-        other_name = kept and kept.name != pin.name and "exclusive" in self._kind(pin).traits
+        other_name = kept and kept.name != pin.name and "exclusive" in role.traits
         if not kept or replaces or other_name or not all(_satisfies(kept, limit) for limit in limits):
             return None
         return kept
 
-    def _builds(self, pin: Pin, limits: Sequence[Pin], kind: PackageRole) -> Iterator[Build | None]:
+    def _builds(self, pin: Pin, limits: Sequence[Pin], role: PackageRole) -> Iterator[Build | None]:
         """None stands for a build of which nothing is known."""
-        where = wheels.consulted(self.step, pin, kind)
-        labelled = described.of_wheel(pin, self.step, kind, self.interpreter)
-        pinned_library = kind.role == "provider" and any(limit.exact for limit in limits)
-        listed = not pinned_library and bool(builds.releases(pin.name))
-        if pin.url or not listed or (labelled and kind.role == "extension"):
+        where = wheels.consulted(self.step, pin, role)
+        labelled = described.of_wheel(pin, self.step, role, self.interpreter, self.matrix)
+        pinned_library = role.role == "provider" and any(limit.exact for limit in limits)
+        listed = not pinned_library and bool(self.matrix.releases(pin.name))
+        if pin.url or not listed or (labelled and role.role == "extension"):
             yield labelled
             return
         if self.step.resolved and not pin.source:
             where = [Place(INDEX)] if "+" in pin.constraint else [Place(PYPI)]
         found = False
         label = next((place.variant for place in where if lacks_cuda(place.variant)), "")
-        for build in wheels.candidates(limits, where, self.interpreter, "pre" in self.step.options):
+        for build in wheels.candidates(limits, where, self.interpreter, self.matrix, "pre" in self.step.options):
             found = True
             yield wheels.as_labelled(build, label)
-        if not found and len({str(limit) for limit in limits}) == 1 and self._taken_on_trust(pin, where, kind):
+        if not found and len({own.constraint for own in limits} - {""}) < 2 and self._taken_on_trust(pin, where, role):
             yield labelled
 
-    def _taken_on_trust(self, pin: Pin, where: Sequence[Place], kind: PackageRole) -> bool:
+    def _taken_on_trust(self, pin: Pin, where: Sequence[Place], role: PackageRole) -> bool:
         """Whether a pin that matches no row is still installed, as a build that is not known."""
-        return self.step.resolved or self._is_leaf(pin) or wheels.absence(pin, where, self.interpreter)[2] is None
+        if self.step.resolved or self._is_leaf(role) or role.role == "dependent":
+            return True
+        return wheels.absence(pin, where, self.interpreter, self.matrix)[2] is None
 
     def _miss(self, pin: Pin) -> MissingBuild:
-        kind = self._kind(pin)
-        both = replace(
-            pin,
-            constraint=",".join(dict.fromkeys(p.constraint for p in self.stated.get(pin.name, [pin]) if p.constraint)),
-        )
-        return MissingBuild(
-            pin, self.number, kind, *wheels.absence(both, wheels.consulted(self.step, pin, kind), self.interpreter)
-        )
+        role = self._role(pin)
+        constraints = dict.fromkeys(own.constraint for own in self.stated.get(pin.name, [pin]) if own.constraint)
+        together, where = replace(pin, constraint=",".join(constraints)), wheels.consulted(self.step, pin, role)
+        return MissingBuild(pin, self.number, role, *wheels.absence(together, where, self.interpreter, self.matrix))
+
+
+def _distinct(builds: Iterable[Build | None], role: PackageRole) -> Iterator[Build | None]:
+    """Of a dependent's releases that require the same, an older one cures no conflict that the newest has."""
+    seen = set()
+    for build in builds:
+        if role.role != "dependent" or not build or build.requires not in seen:
+            seen.add(build.requires if build else ())
+            yield build
 
 
 def _asked(pins: Sequence[Pin]) -> Pin | None:
@@ -242,4 +258,6 @@ def _asked(pins: Sequence[Pin]) -> Pin | None:
 
 
 def _satisfies(package: Package, pin: Pin) -> bool:
-    return not package.version or pin.allows(package.full_version)
+    if not package.version:
+        return True
+    return pin.allows(package.full_version) or (package.pin == pin and not package.via and not package.floats)

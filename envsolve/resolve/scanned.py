@@ -10,16 +10,17 @@ from functools import cached_property
 
 from envsolve.binaries.deciding import same_targets
 from envsolve.binaries.library import Library
-from envsolve.matrix import builds, catalogue, packages
+from envsolve.matrix import catalogue
 from envsolve.matrix.catalogue import Matrix
 from envsolve.model.build import Build
 from envsolve.model.findings import Finding
 from envsolve.model.kernels import Arch, Group
 from envsolve.model.machine import Machine
+from envsolve.model.needs import DriverNeed
 from envsolve.model.stack import PackageRole
 from envsolve.model.versions import major, order
 from envsolve.needs import arch_list, compiled
-from envsolve.needs.context import RUN_FIX, caution
+from envsolve.needs.context import caution
 from envsolve.needs.markers import Interpreter
 from envsolve.resolve import alone
 from envsolve.rules import no_gpu_package, no_such_build
@@ -44,7 +45,7 @@ class ScannedPackage:
         platforms = {named.platform, "any", *(library.platform for library in self.libraries)}
         rows = [
             row
-            for row in builds.builds(named.name, named.version)
+            for row in self.matrix.builds(named.name, named.version)
             if row.platform in platforms and (row.conda, row.local) == (named.conda, named.local)
             if not linked or major(linked) == major(row.cuda)
             if named.cuda in ("", row.cuda)
@@ -142,7 +143,7 @@ def _cpu_build(shipment: ScannedPackage, machine: Machine) -> list[Finding]:
     if not shipment.patterns or (row and not row.cpu_only):
         return []
     build = replace(named, variant="cpu", basis="measured", source=f"headers of {shipment.label}")
-    found = alone.findings(alone.stack(build, machine.platform), machine)
+    found = alone.findings(alone.stack(build, machine.platform), machine, shipment.matrix)
     message = f"{named.name} {named.full_version} is a build without CUDA"
     return [replace(finding, message=message, help=_help(shipment, machine)) for finding in found]
 
@@ -178,28 +179,27 @@ def _judged(shipment: ScannedPackage, library: Library, machine: Machine) -> lis
     build = shipment.build(library, shipment.deciding(library, machine.gpus[0].arch))
     # The rules hold whatever computes through cuBLAS or cuDNN to those libraries' GPUs too.
     computes = library is not shipment.main and any(
-        link.startswith(("libcublas", "libcudnn")) for link in library.links
+        link.startswith(("libcublas.", "libcublasLt.", "libcudnn.", "libcudnn_")) for link in library.links
     )
     stack = alone.stack(build, machine.platform, PackageRole(build.name, "framework") if computes else None)
     (package,) = stack.packages.values()
-    found = [alone.as_subject(finding, package) for finding in alone.findings(stack, machine)]
+    found = [alone.as_subject(finding, package) for finding in alone.findings(stack, machine, shipment.matrix)]
     help = _help(shipment, machine)
     return [_reworded(finding, help) for finding in found]
 
 
 def _reworded(finding: Finding, help: str) -> Finding:
     """There is no spec for `fix` to work on."""
-    if "envsolve fix" not in finding.help:
-        return finding
-    driver = finding.help.partition(", or run")[0] if finding.help.startswith("update") else ""
-    stopgap = finding.help.partition(RUN_FIX)[2]
-    return replace(finding, help=(driver or help) + stopgap)
+    if isinstance(finding.need, DriverNeed) and finding.code != "driver-floor":
+        return replace(finding, help=f"update the driver to {finding.need.floor} or newer")
+    cured_by_another_build = finding.needs_repair or finding.unsure
+    return replace(finding, help=help + finding.stopgap) if cured_by_another_build else finding
 
 
 def _help(shipment: ScannedPackage, machine: Machine) -> str:
     named, gpu = shipment.named, machine.gpus[0].arch
-    if named and builds.releases(named.name):
-        kind = packages.kind(named.name, "conda" if named.conda else "pip")
+    if named and shipment.matrix.releases(named.name):
+        kind = shipment.matrix.role(named.name, "conda" if named.conda else "pip")
         name = kind.project if kind and kind.role == "framework" else named.name
         driver = f" --driver {machine.driver}" if machine.driver else ""
         return f"`envsolve matrix {name} --gpu {gpu}{driver}` lists the builds that work"

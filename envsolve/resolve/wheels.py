@@ -4,18 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
 
-from envsolve.formats.syntax.pip_syntax import parse_requirement
-from envsolve.matrix import builds, packages, places
+from envsolve.matrix import places
+from envsolve.matrix.catalogue import Matrix
 from envsolve.matrix.cuda import evidence
 from envsolve.matrix.labels import lacks_cuda, stated_version
-from envsolve.matrix.places import INDEX, PYPI, UNKNOWN, Place
+from envsolve.matrix.places import INDEX, PRIVATE, PYPI, UNKNOWN, Place
 from envsolve.model.build import Build
 from envsolve.model.findings import Evidence
 from envsolve.model.spec import Pin, Step
 from envsolve.model.stack import PackageRole
-from envsolve.model.versions import is_prerelease, order, pip_allows
+from envsolve.model.versions import holds_no_version, is_prerelease, order, pip_allows
 from envsolve.needs.markers import Interpreter
 
 
@@ -28,16 +27,20 @@ def consulted(step: Step, pin: Pin, kind: PackageRole) -> list[Place]:
     return listed if places.pools(step) or not known else listed[: listed.index(known[0]) + 1]
 
 
-def candidates(pins: Sequence[Pin], where: Sequence[Place], interpreter: Interpreter, pre: bool) -> Iterator[Build]:
+def candidates(
+    pins: Sequence[Pin], where: Sequence[Place], interpreter: Interpreter, matrix: Matrix, pre: bool = False
+) -> Iterator[Build]:
     """The builds that satisfy every pin on one name. At an equal version a local part wins."""
     pins = list({pin.constraint: pin for pin in pins}.values())
-    exact = any(pin.exact for pin in pins)
-    for version in builds.releases(pins[0].name):
+    exact = next(filter(None, (pin.exact for pin in pins)), "")
+    for version in matrix.releases(pins[0].name):
+        if exact and order(version) != order(exact):
+            continue
         if (is_prerelease(version) and not (pre or exact)) or not all(_admits(pin, version) for pin in pins):
             continue
         found = [
             build
-            for build in builds.builds(pins[0].name, version)
+            for build in matrix.builds(pins[0].name, version)
             if any(place.holds(build) for place in where)
             and (exact or not build.yanked)
             and interpreter.installs(build)
@@ -54,28 +57,18 @@ def _admits(pin: Pin, version: str) -> bool:
     return pip_allows(pin.constraint, version) or "+" in pin.constraint
 
 
-@lru_cache(maxsize=4096)
-def _requirement(text: str) -> Pin | None:
-    try:
-        return parse_requirement(text, None)
-    except ValueError:
-        return None
-
-
-def requirements(build: Build, extras: tuple[str, ...], interpreter: Interpreter) -> list[Pin]:
-    """A wheel's ties to the packages that matter to a GPU stack."""
-    pins = [pin for pin in map(_requirement, build.requires) if pin and packages.kind(pin.name, "pip")]
-    return [pin for pin in pins if interpreter.meets(pin.marker, extras)]
-
-
-def absence(pin: Pin, where: Sequence[Place], interpreter: Interpreter) -> tuple[str, str, Evidence | None]:
+def absence(
+    pin: Pin, where: Sequence[Place], interpreter: Interpreter, matrix: Matrix
+) -> tuple[str, str, Evidence | None]:
     """Why no build satisfies a pin: the cause, a hint, and the evidence when the absence is certain."""
-    versions = [version for version in builds.releases(pin.name) if _admits(pin, version)]
-    release = [build for version in versions for build in builds.builds(pin.name, version) if not build.conda]
+    versions = [version for version in matrix.releases(pin.name) if _admits(pin, version)]
+    release = [build for version in versions for build in matrix.builds(pin.name, version) if not build.conda]
     named = [build for build in release if pin.allows(build.full_version)]
     offered = [build for build in named if any(place.holds(build) for place in where)]
     here = [build for build in offered if interpreter.has_platform(build)]
     fitting = [build for build in here if interpreter.has_python(build)]
+    if holds_no_version(pin.constraint):
+        return no_version(pin)
     sources = " or ".join(map(str, where)) or "the sources given"
     if fitting:
         floor = min((build.glibc for build in fitting), key=order)
@@ -88,7 +81,13 @@ def absence(pin: Pin, where: Sequence[Place], interpreter: Interpreter) -> tuple
         cause, hint = f"{pin} has no build for {interpreter.platform} on {sources}", _elsewhere(release, interpreter)
     else:
         cause, hint = f"{pin} is not on {sources}", _elsewhere(release, interpreter)
-    return cause, hint, _proof(pin, where, interpreter, bool(release), cause)
+    return cause, hint, _proof(pin, where, interpreter, matrix, bool(release), cause)
+
+
+def no_version(pin: Pin) -> tuple[str, str, Evidence]:
+    """`absence` for a range that contradicts itself."""
+    claim = f"no version is within {pin.constraint}"
+    return f"{pin} cannot be installed: {claim}", "", Evidence(claim, "documented", "PEP 440")
 
 
 def _elsewhere(release: list[Build], interpreter: Interpreter) -> str:
@@ -97,25 +96,31 @@ def _elsewhere(release: list[Build], interpreter: Interpreter) -> str:
     return f"the PyTorch index has it for {', '.join(variants)}" if variants else ""
 
 
-def _proof(pin: Pin, where: Sequence[Place], interpreter: Interpreter, released: bool, claim: str) -> Evidence | None:
+def _proof(
+    pin: Pin, where: Sequence[Place], interpreter: Interpreter, matrix: Matrix, released: bool, claim: str
+) -> Evidence | None:
     """An absence is certain when every source is listed whole, and the matrix is new enough to know."""
-    version, newest = stated_version(pin), next(iter(builds.releases(pin.name)), "")
+    version, newest = stated_version(pin), next(iter(matrix.releases(pin.name)), "")
     if not released and (not version or is_prerelease(version) or order(version) > order(newest)):
         return None
     local = pin.exact.partition("+")[2]
     if lacks_cuda(local) and any(place.origin == INDEX for place in where):
         return None
-    rows = [packages.listed_whole(place.origin, interpreter.platform, version or newest) for place in where]
-    only_implied = any(place.origin == INDEX for place in where) and not _on_index(pin.name)
+    if any(build.origin == PRIVATE for build in matrix.builds(pin.name, newest)) and not matrix.listed_role(
+        pin.name, "pip"
+    ):
+        return None  # A private file need not list every release.
+    rows = [matrix.listed_whole(place.origin, interpreter.platform, version or newest) for place in where]
+    only_implied = any(place.origin == INDEX for place in where) and not _on_index(pin.name, matrix)
     return evidence(claim, rows[0]) if rows and all(rows) and rows[0] and not only_implied else None
 
 
-def _on_index(name: str) -> bool:
+def _on_index(name: str, matrix: Matrix) -> bool:
     """Whether the matrix lists a package's builds on the PyTorch index at all."""
     return any(
         build.origin == INDEX and build.certain
-        for version in builds.releases(name)[:8]
-        for build in builds.builds(name, version)
+        for version in matrix.releases(name)[:8]
+        for build in matrix.builds(name, version)
     )
 
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from envsolve.matrix.catalogue import Matrix
 from envsolve.model.findings import Finding, worst_first
 from envsolve.model.machine import Machine
 from envsolve.model.stack import Stack
+from envsolve.needs import defects
 from envsolve.needs.context import RuleContext, caution
 from envsolve.rules import (
     abi_mismatch,
@@ -17,7 +19,6 @@ from envsolve.rules import (
     compiler_mismatch,
     cpu_build,
     cudnn_mismatch,
-    defects,
     driver_broken,
     driver_floor,
     driver_too_old,
@@ -55,29 +56,18 @@ _RULES = (
 _OF_HARDWARE = {"arch-too-new", "arch-dropped", "compiler-arch", "ptx-jit-only", "ptx-too-new", "unknown-build"}
 
 
-def judge(stack: Stack, machine: Machine) -> list[Finding]:
+def judge(stack: Stack, machine: Machine, matrix: Matrix) -> list[Finding]:
     """Likeliest cause first."""
-    case = RuleContext(stack, machine)
-    found = worst_first(finding for rule in _RULES for finding in rule.check(case))
-    found = [caution(finding) if _only_listed(stack, finding) else finding for finding in found]
+    context = RuleContext(stack, machine, matrix)
+    found = worst_first(finding for rule in _RULES for finding in rule.check(context))
+    listed = {package.name for package in context.packages if context.only_listed(package)}
+    found = [caution(finding) if finding.feature_fails and finding.package in listed else finding for finding in found]
     name = str(machine) if machine.gpus or machine.nodes else None
     kept: list[Finding] = []
     for finding in found:
         if not any(_explains(stack, cause, finding) for cause in kept):
             kept.append(finding)
-    gpus = list(map(str, case.gpus))
-    return [
-        replace(f, machine=name, variant=stack.variant.name, gpu=next((g for g in gpus if g in f.message), ""))
-        for f in kept
-    ]
-
-
-def _only_listed(stack: Stack, finding: Finding) -> bool:
-    """A freeze names torch's own Triton along with its libraries, which does not show that anything uses it."""
-    package = stack.packages.get(finding.package or "") if finding.feature_fails else None
-    if not package or package.kind.role != "companion" or package.kind.base:
-        return False
-    return any(copy.kind == "wheel" and copy.package and copy.package.named for copy in stack.supplies)
+    return [replace(finding, machine=name, variant=stack.variant.name) for finding in kept]
 
 
 def _explains(stack: Stack, cause: Finding, other: Finding) -> bool:
@@ -88,7 +78,7 @@ def _explains(stack: Stack, cause: Finding, other: Finding) -> bool:
     if cause.package is None or other.package is None or (other.unsure and not failed):
         return False
     if (cause.code, cause.package) == (other.code, other.package):
-        return cause.span == other.span and (cause.code != "abi-mismatch" or cause.help == other.help or failed)
+        return cause.span == other.span and (cause.code != "abi-mismatch" or cause.need == other.need or failed)
     follower = next((package for package in stack.packages.values() if package.name == other.package), None)
     follows = cause.package == other.package or bool(follower and follower.kind.role == "companion")
     same_kind = cause.code == other.code or (cause.code.startswith("arch-") and other.code in _OF_HARDWARE)

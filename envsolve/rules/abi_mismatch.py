@@ -10,82 +10,67 @@ Add the bound that the finding names.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from envsolve.matrix import cuda, packages
-from envsolve.model.findings import Finding
-from envsolve.model.stack import Package, Stack
-from envsolve.model.versions import numbers, pip_allows
-from envsolve.needs import ties
-from envsolve.needs.context import ALL, RuleContext, caution, fault
+from envsolve.model.findings import ALL, Finding
+from envsolve.model.needs import ReleaseNeed
+from envsolve.model.stack import Package
+from envsolve.model.versions import holds_no_version, numbers
+from envsolve.needs import between, ties
+from envsolve.needs.context import RuleContext, caution, unmet
 
 CODE = "abi-mismatch"
 
 
-class Cap(NamedTuple):
-    """A bound that a package needs and the stack does not keep."""
-
-    package: Package
-    row: dict[str, str]
-    dependency: Package | None
-    certain: bool
-
-    def __str__(self) -> str:
-        return self.row["dependency"] + self.row["works"]
-
-
-def check(case: RuleContext) -> Iterator[Finding]:
-    for cap in caps(case.stack):
-        row, found = cap.row, cap.dependency
-        if not row["works"]:  # An undeclared need, which other packages nearly always meet. A fix makes sure.
+def check(context: RuleContext) -> Iterator[Finding]:
+    for package, cap in open_caps(context):
+        if not cap.constraint:  # An undeclared dependency, which other packages nearly always bring. A fix adds it.
             continue
-        if not cap.certain and (row["scope"] != ALL or row["basis"] == "inferred") and not _builds_with(case, cap):
+        found = context.stack.packages.get(cap.project)
+        certain = _breach(context, cap, found)
+        builds_with_it = cap.scope != ALL and between.matters(cap, context.stack)
+        doubtful = cap.scope != ALL or (cap.evidence and cap.evidence.basis == "inferred")
+        if doubtful and not certain and not builds_with_it:
             continue
-        state = f"it is {found.version}" if found and cap.certain else "nothing in the spec holds it there"
-        finding = fault(
-            CODE,
-            cap.package,
-            f"{cap.package.release} needs {cap}, and {state}",
-            cuda.evidence(f"{cap.package.name} {row['versions']} needs {cap}", row),
-            scope=row["scope"],
+        finding = unmet(
+            cap,
+            package,
+            f"{package.release} needs {cap}, and {certain or 'nothing in the spec holds it there'}",
             help=f"add `{cap}`",
-            symptom=row["symptom"],
             span=found.span if found and found.named else None,
         )
-        relevant = row["scope"] == ALL or _builds_with(case, cap)
-        yield finding if cap.certain and relevant and not case.bystander(cap.package) else caution(finding)
-    yield from ties.broken(case, CODE)
+        counts = certain and between.matters(cap, context.stack) and not context.bystander(package)
+        yield finding if counts else caution(finding)
+    yield from ties.broken(context, CODE)
 
 
-def _builds_with(case: RuleContext, cap: Cap) -> bool:
-    return bool(case.stack.extensions) and "extensions" in cap.row["scope"]
-
-
-def caps(stack: Stack) -> Iterator[Cap]:
-    for package in stack.packages.values():
-        build = package.build
-        for row in packages.rows_for("caps", package.project, package.version) if build else ():
-            if not build or row["origin"] not in ("", build.origin) or row["platform"] not in ("", stack.platform):
-                continue
-            # conda-forge and Anaconda rebuild and bound their packages themselves.
-            rebuilt = build.conda and build.origin != "conda:pytorch"
-            if rebuilt or numbers(stack.python) < numbers(row["from_python"]):
-                continue
-            found = stack.packages.get(row["dependency"])
+def open_caps(context: RuleContext) -> Iterator[tuple[Package, ReleaseNeed]]:
+    """The caps that nothing in the stack is known to keep."""
+    stack = context.stack
+    for package, need in context.needs:
+        if isinstance(need, ReleaseNeed) and need.stated_by == "cap":
+            found = stack.packages.get(need.project)
             settled = package.step < 0 or stack.variant.steps[package.step].resolved
-            if not (_kept(found, row["works"]) if found else settled):
-                yield Cap(package, row, found, bool(found and _excludes(found, row["works"])))
+            if not (_keeps(found, need) if found else settled):
+                yield package, need
 
 
-def _kept(dependency: Package, works: str) -> bool:
-    if dependency.version or not works:
-        return pip_allows(works, dependency.version)
-    limit, pin = works.lstrip("<"), dependency.pin
+def _keeps(dependency: Package, cap: ReleaseNeed) -> bool:
+    if dependency.version or not cap.constraint:
+        return cap.met_by(dependency)
+    limit, pin = cap.constraint.lstrip("<"), dependency.pin
     return bool(pin and dependency.named and not pin.allows(limit) and not pin.allows("9999"))
 
 
-def _excludes(dependency: Package, works: str) -> bool:
-    """Whether the spec itself leaves no version that works."""
-    pin, limit = dependency.pin, works.lstrip("<")
+def _breach(context: RuleContext, cap: ReleaseNeed, dependency: Package | None) -> str:
+    """How the stack leaves no version that works; empty when it leaves one."""
+    if dependency is None:
+        return ""
+    pin, limit = dependency.pin, cap.constraint.lstrip("<")
     floor = pin and dependency.named and pin.constraint.startswith(">") and numbers(pin.constraint.lstrip(">="))
-    return not dependency.floats or bool(floor and (*floor, 0) >= numbers(limit))
+    if not dependency.floats or (floor and (*floor, 0) >= numbers(limit)):
+        return f"it is {dependency.version or pin}"
+    for other, need in context.needs:
+        pinned = not other.floats and other.step == dependency.step and need.project == cap.project
+        if pinned and isinstance(need, ReleaseNeed) and holds_no_version(f"{need.constraint},{cap.constraint}"):
+            return f"{other.release} needs {need}"
+    return ""

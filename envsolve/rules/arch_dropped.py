@@ -13,32 +13,36 @@ from collections.abc import Iterator
 
 from envsolve.matrix import cuda
 from envsolve.model.findings import Finding
+from envsolve.model.stack import CUDNN
 from envsolve.needs import kernels, libraries
 from envsolve.needs.context import NO_KERNEL, RuleContext, fault
 
 CODE = "arch-dropped"
 
 
-def check(case: RuleContext) -> Iterator[Finding]:
-    for outcome in kernels.outcomes(case):
+def check(context: RuleContext) -> Iterator[Finding]:
+    for outcome in kernels.outcomes(context):
         if outcome.fit == "none" and outcome.too_old:
-            yield kernels.missing(CODE, outcome, f"a GPU as old as {outcome.gpu}", case)
-    yield from _libraries(case)
+            yield kernels.missing(CODE, outcome, f"a GPU as old as {outcome.gpu}", context)
+    yield from _libraries(context)
 
 
-def _libraries(case: RuleContext) -> Iterator[Finding]:
-    for package in (package for package in case.packages if package.kind.computes and not case.bystander(package)):
-        version = libraries.cuda_in_use(case.stack, package)
+def _libraries(context: RuleContext) -> Iterator[Finding]:
+    for package in (
+        package for package in context.packages if package.kind.computes and not context.bystander(package)
+    ):
+        version = libraries.cuda_in_use(context.stack, package)
         kit = cuda.toolkit(version) if version else None
-        cudnn = libraries.loaded(case.stack, package, "cudnn") if "cudnn" in package.kind.loads else None
+        cudnn = libraries.loaded(context.stack, package, CUDNN) if CUDNN in package.kind.loads else None
         row = cuda.cudnn(cudnn.version, version) if cudnn else None
-        for gpu in case.gpus:
+        for gpu in context.gpus:
             if kit and gpu.arch < kit.archs[0]:
                 yield fault(
                     CODE,
                     package,
                     f"{package} runs on CUDA {version}, which has dropped {gpu}",
                     cuda.evidence(f"CUDA {kit.version} starts at {kit.archs[0]}", kit.row),
+                    gpu=gpu,
                     symptom=NO_KERNEL,
                 )
             elif cudnn and row and gpu.arch.sm < int(row["sm_lowest"]):
@@ -47,6 +51,8 @@ def _libraries(case: RuleContext) -> Iterator[Finding]:
                     package,
                     f"{package} uses cuDNN {cudnn.version}, which needs sm_{row['sm_lowest']} or newer, not {gpu}",
                     cuda.evidence(f"cuDNN {cudnn.version} starts at sm_{row['sm_lowest']}", row),
+                    gpu=gpu,
+                    library=CUDNN,
                     scope="convolutions and recurrent layers",
                     symptom="CUDNN_STATUS_EXECUTION_FAILED or CUDNN_STATUS_ARCH_MISMATCH",
                 )

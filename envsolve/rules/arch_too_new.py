@@ -14,10 +14,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from envsolve.matrix import cuda
-from envsolve.model.findings import Evidence, Finding
+from envsolve.model.findings import ALL, Evidence, Finding
 from envsolve.model.kernels import Arch
+from envsolve.model.stack import CUDNN
 from envsolve.needs import kernels, libraries
-from envsolve.needs.context import ALL, RuleContext, about, caution, fault
+from envsolve.needs.context import RuleContext, about, caution, fault
 
 CODE = "arch-too-new"
 _OLD_LIBRARIES = Evidence(
@@ -27,19 +28,19 @@ _OLD_LIBRARIES = Evidence(
 )
 
 
-def check(case: RuleContext) -> Iterator[Finding]:
-    for outcome in kernels.outcomes(case):
+def check(context: RuleContext) -> Iterator[Finding]:
+    for outcome in kernels.outcomes(context):
         if outcome.fit == "none" and not outcome.too_old:
-            yield kernels.missing(CODE, outcome, str(outcome.gpu), case)
-    yield from _old_libraries(case)
+            yield kernels.missing(CODE, outcome, str(outcome.gpu), context)
+    yield from _old_libraries(context)
 
 
-def _old_libraries(case: RuleContext) -> Iterator[Finding]:
-    for package in (package for package in case.packages if package.kind.computes):
-        version, build = libraries.cuda_in_use(case.stack, package), package.build
-        cudnn = libraries.loaded(case.stack, package, "cudnn") if "cudnn" in package.kind.loads else None
+def _old_libraries(context: RuleContext) -> Iterator[Finding]:
+    for package in (package for package in context.packages if package.kind.computes):
+        version, build = libraries.cuda_in_use(context.stack, package), package.build
+        cudnn = libraries.loaded(context.stack, package, CUDNN) if CUDNN in package.kind.loads else None
         row = cuda.cudnn(cudnn.version, version) if cudnn else None
-        for gpu in case.gpus:
+        for gpu in context.gpus:
             if kernels.predates_ampere(version, gpu.arch):
                 finding = fault(
                     CODE,
@@ -48,11 +49,12 @@ def _old_libraries(case: RuleContext) -> Iterator[Finding]:
                     _OLD_LIBRARIES,
                     about(build, f"{build} is built for CUDA {build.cuda}") if build and build.cuda else None,
                     scope=ALL if "jit" not in package.kind.traits else "cuBLAS and the other CUDA libraries",
-                    help=kernels.other_build(package, gpu, case.driver),
+                    help=kernels.other_build(package, gpu, context),
+                    gpu=gpu,
                     symptom="a start-up of many minutes, then CUBLAS_STATUS_EXECUTION_FAILED or no kernel image",
                     label=f"built for {build.kernels}" if build and build.kernels else "",
                 )
-                yield caution(finding) if case.bystander(package) else finding
+                yield caution(finding) if context.bystander(package) else finding
             elif (
                 cudnn
                 and row
@@ -64,6 +66,8 @@ def _old_libraries(case: RuleContext) -> Iterator[Finding]:
                     package,
                     f"{package} uses cuDNN {cudnn.version}, which ends at sm_{row['sm_highest']}, short of {gpu}",
                     cuda.evidence(f"cuDNN {cudnn.version} ends at sm_{row['sm_highest']}", row),
+                    gpu=gpu,
+                    library=CUDNN,
                     scope="convolutions and recurrent layers",
                     symptom="CUDNN_STATUS_EXECUTION_FAILED",
                 )

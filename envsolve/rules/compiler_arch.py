@@ -12,7 +12,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from envsolve.matrix import cuda, packages
+from envsolve.matrix import cuda
 from envsolve.model.findings import Finding
 from envsolve.model.kernels import Target
 from envsolve.model.stack import Extension
@@ -23,23 +23,33 @@ from envsolve.needs.context import NO_KERNEL, RuleContext, caution, fault
 CODE = "compiler-arch"
 
 
-def check(case: RuleContext) -> Iterator[Finding]:
-    yield from _at_run_time(case)
-    for extension in case.stack.extensions:
+def check(context: RuleContext) -> Iterator[Finding]:
+    yield from _at_run_time(context)
+    for extension in context.stack.extensions:
         kind = extension.package.kind
         if "fetches-wheel" not in kind.traits and kind.trait("own-targets") not in extension.variables:
             listed = extension.variables.get(VARIABLE) if kind.base and not kind.trait("own-targets") else ""
-            yield from _listed(case, extension, listed) if listed else _detected(case, extension)
+            yield from _listed(context, extension, listed) if listed else _detected(context, extension)
 
 
-def _at_run_time(case: RuleContext) -> Iterator[Finding]:
-    for made in jit.compilations(case):
+def _at_run_time(context: RuleContext) -> Iterator[Finding]:
+    for made in jit.compilations(context):
         known, package = made.toolkit.archs, made.package
         targets = cuda.evidence(f"CUDA {made.toolkit.version} targets {known[0]} to {known[-1]}", made.toolkit.row)
         if made.target not in known:
             message = f"{package} compiles with {made.compiler}, which cannot target {made.gpu}"
             symptom = "invalid value for --gpu-architecture (-arch)"
-            yield fault(CODE, package, message, made.evidence, targets, scope=made.row["scope"], symptom=symptom)
+            yield fault(
+                CODE,
+                package,
+                message,
+                made.evidence,
+                targets,
+                gpu=made.gpu,
+                library=made.library,
+                scope=made.row["scope"],
+                symptom=symptom,
+            )
         elif not made.ptx and not Target(made.target).cubin_runs_on(made.gpu.arch):
             finding = fault(
                 CODE,
@@ -47,23 +57,26 @@ def _at_run_time(case: RuleContext) -> Iterator[Finding]:
                 f"{package} compiles with {made.compiler} for {made.target}, which does not run on {made.gpu}",
                 made.evidence,
                 targets,
+                gpu=made.gpu,
+                library=made.library,
                 scope=made.row["scope"],
                 symptom=f"CUDA_ERROR_NO_BINARY_FOR_GPU: {NO_KERNEL}",
             )
             switch = made.row["ptx_switch"]
-            yield replace(finding, help=f"{finding.help}; {switch}=1 is a stopgap") if switch else finding
+            stopgap = f"; {switch}=1 is a stopgap" if switch else ""
+            yield replace(finding, help=finding.help + stopgap, stopgap=stopgap)
 
 
-def _listed(case: RuleContext, extension: Extension, text: str) -> Iterator[Finding]:
+def _listed(context: RuleContext, extension: Extension, text: str) -> Iterator[Finding]:
     package, nvcc, torch = extension.package, extension.nvcc, extension.torch
     kit = cuda.toolkit(nvcc.version) if nvcc and nvcc.version else None
     values = arch_list.values(text)
-    mention = case.stack.variant.variables.get(VARIABLE)
+    mention = context.stack.variant.variables.get(VARIABLE)
     span = mention.span if mention and mention.value == text else None
     if not values:
         return
     if torch and torch.version and not (torch.build and torch.build.origin == "image"):
-        accepted, row = packages.torch_extensions(torch.version)
+        accepted, row = arch_list.builder(torch.version)
         if unknown := [value for value in values if value.removesuffix("+PTX") not in accepted]:
             message = f"{VARIABLE} holds {unknown[0]}, which torch {torch.version} does not accept"
             evidence = cuda.evidence(f"torch {torch.version} accepts {' '.join(sorted(accepted))}", row)
@@ -77,33 +90,40 @@ def _listed(case: RuleContext, extension: Extension, text: str) -> Iterator[Find
             package,
             f"{VARIABLE} holds {sm.dotted}, which nvcc {kit.version} cannot target",
             cuda.evidence(f"CUDA {kit.version} targets {kit.archs[0]} to {kit.archs[-1]}", kit.row),
+            library="nvcc",
             symptom=f"nvcc fatal : Unsupported gpu architecture 'compute_{sm.sm}'",
             span=span,
         )
         return
-    for gpu in case.gpus:
+    for gpu in context.gpus:
         if group.fit(gpu.arch) == "none":
             message = f"{package.name} is compiled for {group}, so it has no kernels for {gpu}"
             yield fault(
-                CODE, package, message, help=f"add {gpu.arch.dotted} to {VARIABLE}", symptom=NO_KERNEL, span=span
+                CODE,
+                package,
+                message,
+                gpu=gpu,
+                help=f"add {gpu.arch.dotted} to {VARIABLE}",
+                symptom=NO_KERNEL,
+                span=span,
             )
 
 
-def _detected(case: RuleContext, extension: Extension) -> Iterator[Finding]:
+def _detected(context: RuleContext, extension: Extension) -> Iterator[Finding]:
     """With no list the build asks the GPU, and torch lowers the answer to its own newest architecture."""
     package, nvcc, torch = extension.package, extension.nvcc, extension.torch
     kit = cuda.toolkit(nvcc.version) if nvcc and nvcc.version else None
     if not torch:
         return
     variable = package.kind.trait("own-targets") or VARIABLE
-    if case.stack.variant.image and not (torch.build and torch.build.origin == "image"):
+    if context.stack.variant.image and not (torch.build and torch.build.origin == "image"):
         message = f"{package.name} is compiled during an image build, which sees no GPU, and {variable} is not set"
         symptom = "IndexError: list index out of range, or an extension without CUDA"
         yield caution(fault(CODE, package, message, help=f"set {variable} before this line", symptom=symptom))
     own = torch.build.kernels.sass if torch.build and torch.build.kernels else ()
     by_torch = own and torch.version and not package.kind.trait("own-targets")
-    clamps = by_torch and packages.torch_extensions(torch.version)[1]["clamps"]
-    for gpu in case.gpus if kit else ():
+    clamps = by_torch and arch_list.builder(torch.version)[1]["clamps"]
+    for gpu in context.gpus if kit else ():
         arch = min(gpu.arch, max(own).arch) if clamps else gpu.arch
         if kit and arch not in kit.archs:
             finding = fault(
@@ -111,6 +131,8 @@ def _detected(case: RuleContext, extension: Extension) -> Iterator[Finding]:
                 package,
                 f"{package.name} is compiled with nvcc {kit.version}, which cannot target {gpu}",
                 cuda.evidence(f"CUDA {kit.version} targets {kit.archs[0]} to {kit.archs[-1]}", kit.row),
+                gpu=gpu,
+                library="nvcc",
                 symptom=f"nvcc fatal : Unsupported gpu architecture 'compute_{arch.sm}'",
             )
             yield finding

@@ -11,66 +11,76 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from envsolve.matrix import cuda, packages
+from envsolve.matrix import cuda
 from envsolve.model.findings import Finding
+from envsolve.model.needs import LibraryNeed
 from envsolve.model.stack import Extension
 from envsolve.model.versions import major, minor
-from envsolve.needs.context import RuleContext, caution, fault
+from envsolve.needs import arch_list
+from envsolve.needs.context import RuleContext, caution, fault, unmet
 
 CODE = "compiler-mismatch"
 
 
-def check(case: RuleContext) -> Iterator[Finding]:
-    for extension in case.stack.extensions:
+def check(context: RuleContext) -> Iterator[Finding]:
+    for extension in context.stack.extensions:
         if extension.nvcc is None:
-            yield _absent(case, extension)
+            yield _absent(context, extension)
         elif "fetches-wheel" not in extension.package.kind.traits:
-            yield from _versions(extension)
+            yield from _versions(context, extension)
 
 
-def _absent(case: RuleContext, extension: Extension) -> Finding:
+def _absent(context: RuleContext, extension: Extension) -> Finding:
     package, torch = extension.package, extension.torch
     wanted = f"nvcc {major(torch.cuda)}" if torch and torch.cuda else "nvcc"
-    if not case.stack.system.complete or case.stack.copies("nvcc"):
+    if not context.stack.system.complete or context.stack.copies("nvcc"):
         message = f"{package.name} is compiled while it installs, with the host's nvcc; the spec does not supply one"
         return caution(fault(CODE, package, message, help=f"make sure that the host has {wanted}"), "note")
     optional = "cpu-too" in package.kind.traits
-    finding = fault(
-        CODE,
+    symptom = "an extension without CUDA" if optional else "OSError: CUDA_HOME environment variable is not set"
+    finding = unmet(
+        LibraryNeed(code=CODE, library="nvcc", found=False, symptom=symptom),
         package,
         f"{package.name} is compiled while it installs, and the image has no nvcc",
         help=f"use a devel image, which has {wanted}",
-        symptom="an extension without CUDA" if optional else "OSError: CUDA_HOME environment variable is not set",
     )
     return caution(finding) if optional and not (package.pin and package.pin.compiles) else finding
 
 
-def _versions(extension: Extension) -> Iterator[Finding]:
+def _versions(context: RuleContext, extension: Extension) -> Iterator[Finding]:
     package, nvcc, gcc, torch = extension.package, extension.nvcc, extension.gcc, extension.torch
     kit = cuda.toolkit(nvcc.version) if nvcc and nvcc.version else None
     if not (nvcc and kit):
         return
     if torch and torch.cuda and major(torch.cuda) != major(nvcc.version):
-        row = packages.torch_extensions(torch.version)[1]
+        row = arch_list.builder(torch.version)[1]
         finding = fault(
             CODE,
             package,
             f"{package.name} is compiled with nvcc {minor(nvcc.version)} from {nvcc.holder}, "
             f"but {torch.release} is built for CUDA {torch.cuda}",
             cuda.evidence("torch's BuildExtension compares the two from 1.10", row),
+            library="nvcc",
             symptom="The detected CUDA version mismatches the version that was used to compile PyTorch",
         )
         yield finding if row["checks_cuda"] and not torch.doubt else caution(finding)
-    for row in packages.rows_for("source_builds", package.project, package.version):
+    for row in context.matrix.rows("source_builds", package.project, package.version):
         if not int(row["cuda_from"]) <= major(kit.version) <= int(row["cuda_to"]):
             claim = f"{package.release} compiles with CUDA {row['cuda_from']} to {row['cuda_to']}"
-            yield fault(CODE, package, f"{claim}, and {nvcc.holder} has {kit.version}", cuda.evidence(claim, row))
+            yield fault(
+                CODE,
+                package,
+                f"{claim}, and {nvcc.holder} has {kit.version}",
+                cuda.evidence(claim, row),
+                library="nvcc",
+            )
     if gcc and major(gcc.version) > kit.max_gcc:
         yield fault(
             CODE,
             package,
             f"nvcc {kit.version} accepts gcc up to {kit.max_gcc}, and {gcc.holder} gives gcc {major(gcc.version)}",
             cuda.evidence(f"CUDA {kit.version} accepts gcc up to {kit.max_gcc}", kit.row),
+            library="gcc",
             help=f"install gcc-{kit.max_gcc} and g++-{kit.max_gcc}, and point CC and CXX at them",
             symptom="unsupported GNU version",
         )

@@ -4,6 +4,8 @@ PyPI's torch is CPU-only on Windows, and on Arm before 2.11. TensorFlow has no G
 and plain `jax` none anywhere. conda's CPU builds depend on no CUDA package, so when the CUDA pins match no CUDA build,
 the solver succeeds with the CPU one; `cpuonly` keeps it there.
 
+A CPU build that is asked for by name, beside another framework that uses the GPU, is only a note.
+
 Name the CUDA build outright, with a local version such as `+cu126` or a build string such as `*cuda*`.
 """
 
@@ -15,20 +17,19 @@ from envsolve.matrix.labels import lacks_cuda
 from envsolve.model.findings import Finding
 from envsolve.model.stack import Package, Stack
 from envsolve.needs.context import RuleContext, about, caution, fault
-from envsolve.resolve.conda_step import SELECTORS
 
 CODE = "cpu-build"
 
 
-def check(case: RuleContext) -> Iterator[Finding]:
-    present = case.stack.packages.values()
+def check(context: RuleContext) -> Iterator[Finding]:
+    present = context.stack.packages.values()
     for package in present:
         build = package.build
         plugged = any(other.kind.role == "plugin" and other.kind.base == package.project for other in present)
-        plugged |= _may_be_unlisted(case.stack, package)
+        plugged |= _may_be_unlisted(context.stack, package)
         if not (build and build.cpu_only and package.kind.role == "framework") or plugged:
             continue
-        asked, why = _why(case.stack, package)
+        asked, why = _why(context, package)
         finding = fault(
             CODE,
             package,
@@ -36,11 +37,15 @@ def check(case: RuleContext) -> Iterator[Finding]:
             None if asked else about(build, f"{build} has no GPU support"),
             symptom="no GPU is found, and everything runs on the CPU",
         )
-        beside = any(other.kind.computes and other.cuda for other in case.packages)
-        if (asked and not case.gpus) or (beside and "cpu-too" in package.kind.traits):
+        beside = any(other.kind.computes and other.cuda for other in context.packages)
+        if (asked and not context.gpus) or (beside and (asked or "cpu-too" in package.kind.traits)):
             yield caution(finding, "note")
         else:
-            yield finding if case.gpus or build.conda else caution(finding)
+            yield finding if context.gpus or build.conda else caution(finding)
+
+
+def _forces_cpu(selector: Package, package: Package) -> bool:
+    return selector.kind.trait("flavour") == "cpu" and selector.kind.trait("selects-for") == package.name
 
 
 def _may_be_unlisted(stack: Stack, package: Package) -> bool:
@@ -52,15 +57,16 @@ def _may_be_unlisted(stack: Stack, package: Package) -> bool:
     )
 
 
-def _why(stack: Stack, package: Package) -> tuple[bool, str]:
+def _why(context: RuleContext, package: Package) -> tuple[bool, str]:
     """Whether the spec asks for the CPU build in so many words, and how it comes about."""
-    build, pin = package.build, package.pin
-    if forcing := next((name for name in ("cpuonly", "pytorch-cpu") if name in stack.packages), ""):
+    stack, build, pin = context.stack, package.build, package.pin
+    if forcing := next((own.name for own in stack.packages.values() if _forces_cpu(own, package)), ""):
         return True, f"`{forcing}` forces it"
     if build and (lacks_cuda(build.local) or (pin and lacks_cuda(pin.build))):
         return True, "the spec asks for that build"
     if build and build.conda:
-        pins = [str(stack.packages[name].pin) for name in SELECTORS if name in stack.packages]
+        selectors = context.matrix.with_trait("selects-cuda", "conda")
+        pins = [str(stack.packages[name].pin) for name in selectors if name in stack.packages]
         cause = f"no CUDA build of it matches {' and '.join(pins)}" if pins else "nothing selects a CUDA build"
         return False, f"{cause}, so the solver takes this one"
     return False, f"that is what PyPI has for {stack.platform}" if package.step >= 0 else "the image holds that build"

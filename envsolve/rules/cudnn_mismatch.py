@@ -11,47 +11,49 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from envsolve.model.findings import Finding
-from envsolve.model.stack import LibraryCopy
+from envsolve.model.needs import OwnCopyNeed
+from envsolve.model.stack import CUDNN, LibraryCopy
 from envsolve.model.versions import major, numbers
 from envsolve.needs import libraries, ties
-from envsolve.needs.context import RuleContext, about, caution, fault
-from envsolve.needs.supplies import unmet
+from envsolve.needs.context import RuleContext, about, caution, fault, unmet
+from envsolve.needs.supplies import not_found
 
 CODE = "cudnn-mismatch"
 
 
-def check(case: RuleContext) -> Iterator[Finding]:
-    yield from ties.broken(case, CODE)
-    for package in case.packages:
+def check(context: RuleContext) -> Iterator[Finding]:
+    yield from ties.broken(context, CODE)
+    for package in context.packages:
         build = package.build
-        if not build or not build.cudnn or "cudnn" not in package.kind.loads or package.step < 0:
+        if not build or not build.cudnn or CUDNN not in package.kind.loads or package.step < 0:
             continue
         evidence = about(build, f"{build} is compiled with cuDNN {build.cudnn}")
-        if finding := unmet(case, CODE, package, "cudnn", f"cuDNN {major(build.cudnn)}"):
+        if finding := not_found(context, CODE, package, CUDNN, f"cuDNN {major(build.cudnn)}"):
             if finding.severity != "note":
                 yield finding
         elif build.runtime == "system":
-            copy = libraries.loaded(case.stack, package, "cudnn")
+            copy = libraries.loaded(context.stack, package, CUDNN)
             if copy and "checks-cudnn" in package.kind.traits and _older(copy, build.cudnn):
                 holder = copy.package.name if copy.package else copy.holder
                 message = f"{package} is compiled with cuDNN {build.cudnn}, but loads {copy.version} from {holder}"
                 symptom = "Loaded runtime CuDNN library is older than the one that the source was compiled with"
-                finding = fault(CODE, package, message, evidence, symptom=symptom)
-                yield caution(finding) if case.bystander(package) or copy.kind == "host" else finding
+                finding = fault(CODE, package, message, evidence, library=CUDNN, symptom=symptom)
+                yield caution(finding) if context.bystander(package) or copy.kind == "host" else finding
         elif build.runtime == "wheels":
-            ahead = next((copy for copy in case.stack.copies("cudnn") if copy.kind == "library-path"), None)
+            ahead = next((copy for copy in context.stack.copies(CUDNN) if copy.kind == "library-path"), None)
             if ahead and _older(ahead, build.cudnn, parts=3):
-                yield fault(
-                    CODE,
-                    package,
-                    f"LD_LIBRARY_PATH puts cuDNN {ahead.version} from {ahead.holder} "
-                    f"ahead of the {build.cudnn} of {package}",
-                    evidence,
+                need = OwnCopyNeed(
+                    code=CODE,
+                    library=CUDNN,
+                    evidence=evidence,
                     scope="recurrent layers and whatever else checks the version",
-                    help="take that folder out of LD_LIBRARY_PATH",
                     symptom="RuntimeError: cuDNN version incompatibility",
-                    span=ahead.span,
                 )
+                message = (
+                    f"LD_LIBRARY_PATH puts cuDNN {ahead.version} from {ahead.holder} "
+                    f"ahead of the {build.cudnn} of {package}"
+                )
+                yield unmet(need, package, message, help="take that folder out of LD_LIBRARY_PATH", span=ahead.span)
 
 
 def _older(copy: LibraryCopy, wanted: str, parts: int = 2) -> bool:

@@ -17,12 +17,14 @@ from envsolve.needs.context import RuleContext, fault
 CODE = "driver-broken"
 
 
-def check(case: RuleContext) -> Iterator[Finding]:
-    if case.machine.fault:
-        yield fault(CODE, None, case.machine.fault, help="mend the host, or declare a target with --gpu and --driver")
-    driver = case.machine.driver
+def check(context: RuleContext) -> Iterator[Finding]:
+    if context.machine.fault:
+        yield fault(
+            CODE, None, context.machine.fault, help="mend the host, or declare a target with --gpu and --driver"
+        )
+    driver = context.machine.driver
     branch = cuda.branch(driver.version) if driver else None
-    for gpu in case.gpus:
+    for gpu in context.gpus:
         row = cuda.architecture(gpu.arch)
         if not (driver and branch and row):
             continue

@@ -9,39 +9,41 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from envsolve.matrix import cuda
-from envsolve.model.findings import Finding
+from envsolve.model.findings import ALL, Finding
+from envsolve.model.needs import DriverNeed
 from envsolve.model.versions import numbers
 from envsolve.needs import jit, kernels, libraries
-from envsolve.needs.context import ALL, RuleContext
+from envsolve.needs.context import RuleContext
 
 CODE = "driver-floor"
 
 
-def check(case: RuleContext) -> Iterator[Finding]:
-    floor, reason = lowest(case)
-    if case.gpus and not case.driver and floor:
-        yield Finding(code=CODE, severity="note", message=f"the lowest driver that works is {floor}, {reason}")
+def check(context: RuleContext) -> Iterator[Finding]:
+    floor, reason = lowest(context)
+    if context.gpus and not context.driver and floor:
+        message = f"the lowest driver that works is {floor}, {reason}"
+        yield Finding(code=CODE, severity="note", message=message, need=DriverNeed(code=CODE, floor=floor))
 
 
-def lowest(case: RuleContext) -> tuple[str, str]:
+def lowest(context: RuleContext) -> tuple[str, str]:
     """The lowest driver that runs the stack, and what sets it; empty when nothing in it uses CUDA."""
-    needs = list(_needs(case))
-    for gpu in case.gpus if needs else ():
+    needs = list(_needs(context))
+    for gpu in context.gpus if needs else ():
         row = cuda.architecture(gpu.arch)
         if row and row["first_driver"]:
             needs.append((row["first_driver"], f"the first to know {gpu}"))
     return max(needs, key=lambda need: numbers(need[0]), default=("", ""))
 
 
-def _needs(case: RuleContext) -> Iterator[tuple[str, str]]:
-    windows, image = case.windows_numbers, case.stack.image
-    jitted = {outcome.package.name for outcome in kernels.outcomes(case) if outcome.fit == "jit"}
-    for package in (package for package in case.packages if package.cuda):
-        if kit := cuda.toolkit(libraries.cuda_in_use(case.stack, package)):
+def _needs(context: RuleContext) -> Iterator[tuple[str, str]]:
+    windows, image = context.windows_numbers, context.stack.image
+    jitted = {outcome.package.name for outcome in kernels.outcomes(context) if outcome.fit == "jit"}
+    for package in (package for package in context.packages if package.cuda):
+        if kit := cuda.toolkit(libraries.cuda_in_use(context.stack, package)):
             yield kit.floor(windows), f"for {package}"
         if package.name in jitted and (kit := cuda.toolkit(package.cuda)):
             yield kit.own_driver(windows), f"for the PTX of {package}"
-    for made in jit.compilations(case):
+    for made in jit.compilations(context):
         if made.ptx and not made.assumed and made.row["scope"] == ALL:
             yield made.toolkit.own_driver(windows), f"for the PTX that {made.compiler} makes"
     if image and image.requires_cuda and (kit := cuda.toolkit(image.requires_cuda)):

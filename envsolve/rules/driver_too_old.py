@@ -14,26 +14,26 @@ from collections.abc import Iterator
 
 from envsolve.matrix import cuda
 from envsolve.matrix.cuda import Toolkit
-from envsolve.model.findings import Finding
+from envsolve.model.findings import ALL, Finding
 from envsolve.model.machine import Driver
 from envsolve.model.versions import major, numbers
 from envsolve.needs import jit, libraries
-from envsolve.needs.context import ALL, RuleContext, about, caution, fault
+from envsolve.needs.context import RuleContext, about, caution, fault
 
 CODE = "driver-too-old"
 _SYMPTOM = "CUDA driver version is insufficient for CUDA runtime version, or a silent fall back to the CPU"
 
 
-def check(case: RuleContext) -> Iterator[Finding]:
-    driver = case.driver
+def check(context: RuleContext) -> Iterator[Finding]:
+    driver = context.driver
     if not driver:
         return
-    yield from _image(case, driver)
-    yield from _newer_image(case, driver)
-    for package in case.packages:
-        version, build = libraries.cuda_in_use(case.stack, package), package.build
+    yield from _image(context, driver)
+    yield from _newer_image(context, driver)
+    for package in context.packages:
+        version, build = libraries.cuda_in_use(context.stack, package), package.build
         kit = cuda.toolkit(version) if version else None
-        if kit and build and not _runs(case, driver, kit):
+        if kit and build and not _runs(context, driver, kit):
             floor = kit.floor(driver.windows)
             finding = fault(
                 CODE,
@@ -42,12 +42,13 @@ def check(case: RuleContext) -> Iterator[Finding]:
                 cuda.evidence(f"CUDA {kit.version} needs driver {floor}", kit.row),
                 about(build, f"{build} is built for CUDA {build.cuda}") if build.cuda else None,
                 scope=ALL if package.kind.computes else f"the kernels of {package.name}",
+                floor=floor,
                 help=_help(floor),
                 symptom=_SYMPTOM,
             )
-            yield caution(finding) if case.bystander(package) else finding
-    for made in jit.compilations(case):
-        if not made.ptx and not made.package.cuda and not _runs(case, driver, made.toolkit):
+            yield caution(finding) if context.bystander(package) else finding
+    for made in jit.compilations(context):
+        if not made.ptx and not made.package.cuda and not _runs(context, driver, made.toolkit):
             floor = made.toolkit.floor(driver.windows)
             yield fault(
                 CODE,
@@ -55,6 +56,7 @@ def check(case: RuleContext) -> Iterator[Finding]:
                 f"{made.package} compiles with {made.compiler}, whose cubins need driver {floor}, not {driver}",
                 made.evidence,
                 scope=made.row["scope"],
+                floor=floor,
                 help=_help(floor),
                 symptom="CUDA error: device kernel image is invalid",
             )
@@ -64,15 +66,15 @@ def _help(floor: str) -> str:
     return f"update the driver to {floor} or newer, or run `envsolve fix` to move to an older CUDA"
 
 
-def _runs(case: RuleContext, driver: Driver, kit: Toolkit) -> bool:
-    return kit.starts_on(driver, any(gpu.arch.tegra for gpu in case.gpus))
+def _runs(context: RuleContext, driver: Driver, kit: Toolkit) -> bool:
+    return kit.starts_on(driver, any(gpu.arch.tegra for gpu in context.gpus))
 
 
-def _newer_image(case: RuleContext, driver: Driver) -> Iterator[Finding]:
+def _newer_image(context: RuleContext, driver: Driver) -> Iterator[Finding]:
     """NGC's images start on any driver of their CUDA major, but say at start-up that it is too old."""
-    image = case.stack.image
-    if image and driver.cuda and numbers(image.requires_cuda) <= numbers(driver.cuda) < numbers(case.image_cuda):
-        message = f"{image.reference} is built on CUDA {case.image_cuda}, and driver {driver} stops at {driver.cuda}"
+    image = context.stack.image
+    if image and driver.cuda and numbers(image.requires_cuda) <= numbers(driver.cuda) < numbers(context.image_cuda):
+        message = f"{image.reference} is built on CUDA {context.image_cuda}, and driver {driver} stops at {driver.cuda}"
         finding = fault(
             CODE,
             None,
@@ -80,17 +82,17 @@ def _newer_image(case: RuleContext, driver: Driver) -> Iterator[Finding]:
             image.evidence,
             help="update the driver, or use an older image",
             symptom="This container was built for a later NVIDIA Driver Release, and compatibility mode is UNAVAILABLE",
-            span=case.stack.image_span,
+            span=context.stack.image_span,
         )
         yield caution(finding)
 
 
-def _image(case: RuleContext, driver: Driver) -> Iterator[Finding]:
-    image = case.stack.image
+def _image(context: RuleContext, driver: Driver) -> Iterator[Finding]:
+    image = context.stack.image
     kit = cuda.toolkit(image.requires_cuda) if image and image.requires_cuda else None
     if not (image and kit and driver.cuda) or numbers(driver.cuda) >= numbers(kit.version):
         return
-    segments = {gpu.segment for gpu in case.gpus}
+    segments = {gpu.segment for gpu in context.gpus}
     if segments == {"datacentre"} and not driver.windows:
         why = f"its forward-compatibility library does not accept branch {major(driver.version)}"
     else:
@@ -103,8 +105,8 @@ def _image(case: RuleContext, driver: Driver) -> Iterator[Finding]:
         image.evidence,
         help=f"update the driver to {kit.own_driver(driver.windows)} or newer, or let `envsolve fix` move the image",
         symptom=f"unsatisfied condition: cuda>={image.requires_cuda}, or CUDA error 803 or 804",
-        span=case.stack.image_span,
+        span=context.stack.image_span,
     )
-    waived = "NVIDIA_DISABLE_REQUIRE" in case.stack.variant.variables
-    unsure = (waived or not all(segments) or not segments) and _runs(case, driver, kit)
+    waived = "NVIDIA_DISABLE_REQUIRE" in context.stack.variant.variables
+    unsure = (waived or not all(segments) or not segments) and _runs(context, driver, kit)
     yield caution(finding) if unsure else finding

@@ -17,9 +17,9 @@ from envsolve.needs.context import RuleContext, caution, fault
 CODE = "duplicate-provider"
 
 
-def check(case: RuleContext) -> Iterator[Finding]:
-    for earlier in case.stack.shadowed:
-        kept = case.stack.packages.get(earlier.project)
+def check(context: RuleContext) -> Iterator[Finding]:
+    for earlier in context.stack.shadowed:
+        kept = context.stack.packages.get(earlier.project)
         ecosystems = {package.pin.ecosystem if package.pin else "" for package in (earlier, kept) if package}
         if not kept or ecosystems == {"conda"}:
             continue

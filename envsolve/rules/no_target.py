@@ -14,27 +14,30 @@ from envsolve.matrix.tables import table
 from envsolve.model.findings import Finding
 from envsolve.model.kernels import Arch
 from envsolve.model.machine import Gpu
+from envsolve.needs import defects
 from envsolve.needs.context import RuleContext
-from envsolve.rules import arch_dropped, arch_too_new, compiler_arch, defects, driver_floor, ptx_jit_only
+from envsolve.rules import arch_dropped, arch_too_new, compiler_arch, driver_floor, ptx_jit_only
 
 CODE = "no-target"
 
 
-def check(case: RuleContext) -> Iterator[Finding]:
-    if case.gpus or not any(package.kind.computes and not case.bystander(package) for package in case.packages):
+def check(context: RuleContext) -> Iterator[Finding]:
+    if context.gpus or not any(
+        package.kind.computes and not context.bystander(package) for package in context.packages
+    ):
         return
-    message = "there is no GPU to judge against" + (f" ({case.machine.absent})" if case.machine.nodes else "")
-    if any(package.cuda for package in case.packages):
-        floor = driver_floor.lowest(case)[0]
-        message += f"; the spec supports {_supported(case)}" + (f", with driver {floor} or newer" if floor else "")
+    message = "there is no GPU to judge against" + (f" ({context.machine.absent})" if context.machine.nodes else "")
+    if any(package.cuda for package in context.packages):
+        floor = driver_floor.lowest(context)[0]
+        message += f"; the spec supports {_supported(context)}" + (f", with driver {floor} or newer" if floor else "")
     help = "name a target, as in `--gpu a100 --driver 535`"
     yield Finding(code=CODE, severity="note", message=message, help=help, undecided=True)
 
 
-def _supported(case: RuleContext) -> str:
+def _supported(context: RuleContext) -> str:
     rows = [row for row in table("architectures") if not Arch.of(int(row["sm"])).tegra]
     runs = []
-    for verdict, group in groupby(rows, key=lambda row: _verdict(case, Arch.of(int(row["sm"])))):
+    for verdict, group in groupby(rows, key=lambda row: _verdict(context, Arch.of(int(row["sm"])))):
         first, *others = group
         ends = [f"{row['family']} (sm_{row['sm']})" for row in (first, *others[-1:])]
         if verdict:
@@ -42,8 +45,8 @@ def _supported(case: RuleContext) -> str:
     return ", ".join(runs) or "no GPU"
 
 
-def _verdict(case: RuleContext, arch: Arch) -> str:
-    trial = RuleContext(case.stack, replace(case.machine, gpus=(Gpu(str(arch), arch),)))
+def _verdict(context: RuleContext, arch: Arch) -> str:
+    trial = RuleContext(context.stack, replace(context.machine, gpus=(Gpu(str(arch), arch),)), context.matrix)
     rules = (arch_too_new, arch_dropped, compiler_arch, defects, ptx_jit_only)
     found = [finding for rule in rules for finding in rule.check(trial)]
     if any(finding.severity == "error" for finding in found):

@@ -20,7 +20,6 @@ from envsolve.model.stack import Stack
 from envsolve.model.versions import major, minor, numbers
 from envsolve.needs import compiled
 from envsolve.needs.context import NO_KERNEL, RuleContext, listed
-from envsolve.resolve import pythons
 
 if TYPE_CHECKING:
     from envsolve.binaries.library import Library
@@ -79,8 +78,7 @@ def _python(library: Library, machine: Machine, stack: Stack | None) -> Iterator
     python = stack.python if stack else machine.python or machine.active_python
     if not tag or python in ("", tag):
         return
-    chosen_by = pythons.choice(stack.variant, machine, stack.image).by if stack else "target" * bool(machine.python)
-    stated = chosen_by in ("target", "command", "pin", "constraint", "image")
+    stated = stack.python_stated if stack else bool(machine.python)
     cause = f"is built for Python {tag}, and the environment {'has' if stated else 'is assumed to have'} {python}"
     # A spec that compiles while it installs makes a file for its own Python beside this one.
     sure = stated and not (stack and stack.extensions) and bool(library.groups or library.links)

@@ -8,21 +8,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from envsolve.model.findings import Finding
+from envsolve.model.findings import ALL, Finding
 from envsolve.needs import kernels
-from envsolve.needs.context import ALL, RuleContext, caution, fault
+from envsolve.needs.context import RuleContext, caution, fault
 
 CODE = "ptx-jit-only"
 
 
-def check(case: RuleContext) -> Iterator[Finding]:
-    for outcome in kernels.outcomes(case):
+def check(context: RuleContext) -> Iterator[Finding]:
+    for outcome in kernels.outcomes(context):
         if outcome.fit == "jit" and outcome.package.kind.computes:
             finding = fault(
                 CODE,
                 outcome.package,
                 f"{outcome.package} has no native kernels for {outcome.gpu}; the driver compiles its PTX at start-up",
                 outcome.evidence,
+                gpu=outcome.gpu,
                 help="set CUDA_CACHE_MAXSIZE=4294967296 so that it happens once, or use a newer build",
                 symptom="a first run that seems to hang for many minutes" if outcome.scope == ALL else "",
                 label=f"built for {outcome.kernels}",

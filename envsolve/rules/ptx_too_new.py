@@ -21,11 +21,11 @@ CODE = "ptx-too-new"
 _SYMPTOM = "CUDA_ERROR_UNSUPPORTED_PTX_VERSION: the provided PTX was compiled with an unsupported toolchain"
 
 
-def check(case: RuleContext) -> Iterator[Finding]:
-    driver, isa = case.driver, cuda.driver_isa(case.driver)
+def check(context: RuleContext) -> Iterator[Finding]:
+    driver, isa = context.driver, cuda.driver_isa(context.driver)
     if not driver or not isa:
         return
-    for outcome in kernels.outcomes(case):
+    for outcome in kernels.outcomes(context):
         if outcome.fit == "ptx-too-new":
             yield fault(
                 CODE,
@@ -33,11 +33,12 @@ def check(case: RuleContext) -> Iterator[Finding]:
                 f"{outcome.package} reaches {outcome.gpu} only through PTX, "
                 f"which is newer than the {isa} that driver {driver} compiles",
                 outcome.evidence,
+                gpu=outcome.gpu,
                 scope=outcome.scope,
                 symptom=_SYMPTOM,
             )
-    for made in jit.compilations(case):
-        kit, cured = made.toolkit, any(name in case.stack.packages for name in made.row["cured_by"].split())
+    for made in jit.compilations(context):
+        kit, cured = made.toolkit, any(name in context.stack.packages for name in made.row["cured_by"].split())
         if made.ptx and not made.assumed and not cured and numbers(kit.ptx_isa) > numbers(isa):
             yield fault(
                 CODE,
@@ -46,6 +47,8 @@ def check(case: RuleContext) -> Iterator[Finding]:
                 f"and driver {driver} (CUDA {driver.cuda}) reads PTX up to {isa}",
                 made.evidence,
                 cuda.evidence(f"CUDA {kit.version} emits PTX {kit.ptx_isa}", kit.row),
+                floor=kit.own_driver(driver.windows),
+                library=made.library,
                 scope=made.row["scope"],
                 help=f"update the driver to {kit.own_driver(driver.windows)} or newer, "
                 f"or run `envsolve fix` to move to CUDA {driver.cuda} or older",

@@ -10,7 +10,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from envsolve.matrix import packages
 from envsolve.model.findings import Finding
 from envsolve.model.spec import Pin
 from envsolve.model.stack import Stack
@@ -25,8 +24,10 @@ def findings(wanted: Stack, installed: Stack) -> Iterator[Finding]:
     has_conda = any(pin.ecosystem == "conda" for pin in have.values())
     interpreter = Interpreter(installed.python, installed.platform)
     pins = {pin.name: pin for step in wanted.variant.steps if "uninstall" not in step.options for pin in step.pins}
+    asked = (*wanted.packages.values(), *wanted.shadowed)
+    roles = {own.name: own.kind for own in asked} | {miss.pin.name: miss.kind for miss in wanted.misses}
     for pin in pins.values():
-        kind = packages.kind(pin.name, pin.ecosystem)
+        kind = roles.get(pin.name)
         matters = bool(kind and kind.role in ("framework", "front", "plugin", "companion"))
         unnamed = bool(pin.url) and not pin.exact
         if pin.ecosystem == "apt" or pin.only_constrains or unnamed or not interpreter.meets(pin.marker):

@@ -14,11 +14,12 @@ from collections.abc import Iterator
 
 from envsolve.matrix.labels import cuda_in
 from envsolve.model.findings import Evidence, Finding
-from envsolve.model.stack import Package
+from envsolve.model.needs import OwnCopyNeed
+from envsolve.model.stack import CUDNN, Package
 from envsolve.model.versions import major, minor, numbers
 from envsolve.needs import libraries, ties
-from envsolve.needs.context import RuleContext, about, caution, fault, listed
-from envsolve.needs.supplies import unmet
+from envsolve.needs.context import RuleContext, about, caution, fault, listed, unmet
+from envsolve.needs.supplies import not_found
 
 CODE = "toolkit-mismatch"
 _NVJITLINK = Evidence(
@@ -26,39 +27,47 @@ _NVJITLINK = Evidence(
 )
 
 
-def check(case: RuleContext) -> Iterator[Finding]:
-    yield from ties.broken(case, CODE)
-    users = [package for package in case.packages if package.kind.computes and package.cuda]
+def check(context: RuleContext) -> Iterator[Finding]:
+    yield from ties.broken(context, CODE)
+    users = [package for package in context.packages if package.kind.computes and package.cuda]
     for package in users:
-        needs = [library for library in package.kind.loads if library != "cudnn"]
-        found = (unmet(case, CODE, package, library, f"CUDA {package.cuda}") for library in needs)
+        needs = [library for library in package.kind.loads if library != CUDNN]
+        found = (not_found(context, CODE, package, library, f"CUDA {package.cuda}") for library in needs)
         if finding := next(filter(None, found), None):
             yield finding
-        yield from _older_than_named(case, package)
-        yield from _idle_toolkit(case, package, users)
-        yield from _displaced(case, package)
-        yield from _headers(case, package)
-    if len({major(package.cuda) for package in users if not case.bystander(package)}) > 1:
+        yield from _older_than_named(context, package)
+        yield from _idle_toolkit(context, package, users)
+        yield from _displaced(context, package)
+        yield from _headers(context, package)
+    if len({major(package.cuda) for package in users if not context.bystander(package)}) > 1:
         message = f"{listed(map(str, users))} load different CUDA majors into one environment"
         yield caution(fault(CODE, users[-1], message, help="use builds for one CUDA major"))
 
 
-def _older_than_named(case: RuleContext, package: Package) -> Iterator[Finding]:
+def _older_than_named(context: RuleContext, package: Package) -> Iterator[Finding]:
     """A wheel that is named for one CUDA minor loads an older one of the same sonames, but may miss symbols there."""
-    named, copy = cuda_in(package.name), libraries.loaded(case.stack, package, "cudart")
+    named, copy = cuda_in(package.name), libraries.loaded(context.stack, package, "cudart")
     if package.build and copy and len(numbers(copy.version)) > 1 and numbers(copy.version)[:2] < numbers(named):
         message = f"{package.release} is built for CUDA {named}, and {copy.holder} has the older {minor(copy.version)}"
         evidence = about(package.build, f"{package.name} is the wheel for CUDA {named}")
-        yield fault(CODE, package, message, evidence, scope="whatever was added in between", symptom="undefined symbol")
+        yield fault(
+            CODE,
+            package,
+            message,
+            evidence,
+            library="cudart",
+            scope="whatever was added in between",
+            symptom="undefined symbol",
+        )
 
 
-def _idle_toolkit(case: RuleContext, package: Package, users: list[Package]) -> Iterator[Finding]:
+def _idle_toolkit(context: RuleContext, package: Package, users: list[Package]) -> Iterator[Finding]:
     """A toolkit pin that contradicts a build which does not use it."""
     build = package.build
-    if not build or build.runtime == "system" or case.stack.extensions:
+    if not build or build.runtime == "system" or context.stack.extensions:
         return
-    used = [libraries.loaded(case.stack, user, "cudart") for user in users]
-    for copy in case.stack.copies("cublas"):
+    used = [libraries.loaded(context.stack, user, "cudart") for user in users]
+    for copy in context.stack.copies("cublas"):
         idle = copy.kind == "conda" and copy not in used and len(numbers(copy.version)) > 1
         if idle and minor(copy.version) != minor(build.cuda) and build.runtime != "conda":
             message = f"{copy.holder} contradicts {package.release}, which brings its own CUDA {build.cuda}"
@@ -75,34 +84,39 @@ def _idle_toolkit(case: RuleContext, package: Package, users: list[Package]) -> 
             )
 
 
-def _displaced(case: RuleContext, package: Package) -> Iterator[Finding]:
-    for copy in case.stack.copies("nvjitlink") if package.build and package.build.runtime == "wheels" else ():
+def _displaced(context: RuleContext, package: Package) -> Iterator[Finding]:
+    for copy in context.stack.copies("nvjitlink") if package.build and package.build.runtime == "wheels" else ():
         older = major(copy.version) == major(package.cuda) and numbers(minor(copy.version)) < numbers(package.cuda)
         if copy.kind == "library-path" and older and len(numbers(copy.version)) > 1:
-            yield fault(
-                CODE,
+            symptom = "libcusparse.so.12: undefined symbol: __nvJitLinkComplete_12_x"
+            yield unmet(
+                OwnCopyNeed(code=CODE, library=copy.library, evidence=_NVJITLINK, symptom=symptom),
                 package,
                 f"LD_LIBRARY_PATH puts nvJitLink {minor(copy.version)} from {copy.holder} "
                 f"ahead of the one that {package} needs",
-                _NVJITLINK,
                 help="take the toolkit's folder out of LD_LIBRARY_PATH",
-                symptom="libcusparse.so.12: undefined symbol: __nvJitLinkComplete_12_x",
                 span=copy.span,
             )
             return
 
 
-def _headers(case: RuleContext, package: Package) -> Iterator[Finding]:
+def _headers(context: RuleContext, package: Package) -> Iterator[Finding]:
     since = package.kind.trait("headers-from")
-    nvrtc = libraries.loaded(case.stack, package, "nvrtc") if since else None
-    if not nvrtc or nvrtc.kind != "image" or numbers(nvrtc.version) < numbers(since) or not case.stack.system.complete:
+    nvrtc = libraries.loaded(context.stack, package, "nvrtc") if since else None
+    if (
+        not nvrtc
+        or nvrtc.kind != "image"
+        or numbers(nvrtc.version) < numbers(since)
+        or not context.stack.system.complete
+    ):
         return
-    if not case.stack.copies("nvcc") and all(copy.kind == "image" for copy in case.stack.copies("cudart")):
+    if not context.stack.copies("nvcc") and all(copy.kind == "image" for copy in context.stack.copies("cudart")):
         yield fault(
             CODE,
             package,
             f"{package} needs the CUDA headers, and {nvrtc.holder} has only the libraries",
             Evidence(f"from CUDA {since} its kernels include them", "documented", "cupy/cupy:docs/source/install.rst"),
+            library="nvrtc",
             scope="kernels that include cuda_fp16.h",
             help=f"use the devel image, or add nvidia-cuda-runtime-cu{major(nvrtc.version)}=={minor(nvrtc.version)}.*",
             symptom='NVRTC_ERROR_COMPILATION: cannot open source file "vector_types.h"',

@@ -13,7 +13,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 
-from envsolve.matrix import builds, cuda, packages
+from envsolve.matrix import cuda
 from envsolve.model.findings import Finding
 from envsolve.model.stack import Package
 from envsolve.needs.context import RuleContext, caution, fault
@@ -23,41 +23,45 @@ _STALE_DAYS = 90
 _HELP = "`envsolve matrix update` may add it, and `envsolve inspect` reads any wheel or conda package"
 
 
-def check(case: RuleContext) -> Iterator[Finding]:
-    for package in case.packages:
-        if "no-kernels" in package.kind.traits or any(made.package is package for made in case.stack.extensions):
+def check(context: RuleContext) -> Iterator[Finding]:
+    for package in context.packages:
+        if "no-kernels" in package.kind.traits or any(made.package is package for made in context.stack.extensions):
             continue
         if package.kind.computes:
-            yield from _framework(case, package)
-        elif not package.build and package.pin and package.pin.ecosystem == "pip" and builds.releases(package.name):
+            yield from _framework(context, package)
+        elif (
+            not package.build
+            and package.pin
+            and package.pin.ecosystem == "pip"
+            and context.matrix.releases(package.name)
+        ):
             yield caution(fault(CODE, package, f"the matrix does not know {package}", help=_HELP), "note")
-    if case.stack.variant.image and not case.stack.image:
-        message = f"what {case.stack.variant.image.value} holds is not known"
-        yield caution(fault(CODE, None, message, help="", span=case.stack.image_span), "note")
+    if context.stack.variant.image and not context.stack.image:
+        message = f"what {context.stack.variant.image.value} holds is not known"
+        yield caution(fault(CODE, None, message, help="", span=context.stack.image_span), "note")
 
 
-def _framework(case: RuleContext, package: Package) -> Iterator[Finding]:
+def _framework(context: RuleContext, package: Package) -> Iterator[Finding]:
     build, name = package.build, package.release
     if build and build.kernels:
-        if package.floats and package.pin and _stale(package.name):
-            message = (
-                f"{package.name} floats, and the matrix of {builds.updated(package.name)} may have missed its pick"
-            )
+        if package.floats and package.pin and _stale(context.matrix.updated(package.name)):
+            day = context.matrix.updated(package.name)
+            message = f"{package.name} floats, and the matrix of {day} may have missed its pick"
             yield caution(fault(CODE, package, message, help="run `envsolve matrix update`"), "note")
         return
-    base = case.stack.packages.get(package.kind.base)
-    compiles_its_own = "jit" in package.kind.traits and packages.jit(package.project, package.version)
+    base = context.stack.packages.get(package.kind.base)
+    compiles_its_own = "jit" in package.kind.traits and context.matrix.jit(package.project, package.version)
     if build and (compiles_its_own or (not build.cuda and base and base.cuda)):
         return
     kit = cuda.toolkit(package.cuda) if package.cuda else None
     listed = build and not build.origin.endswith("unknown")
-    if listed and kit and all(gpu.arch <= kit.archs[-1] for gpu in case.gpus):
+    if listed and kit and all(gpu.arch <= kit.archs[-1] for gpu in context.gpus):
         message = f"the kernels of {name} are not known, though its CUDA {package.cuda} can target the GPU"
         yield caution(fault(CODE, package, message, help=""), "note")
         return
     finding = caution(fault(CODE, package, f"the matrix does not know this build of {name}", help=_HELP))
-    yield replace(finding, undecided=not package.floats and not case.bystander(package))
+    yield replace(finding, undecided=not package.floats and not context.bystander(package))
 
 
-def _stale(name: str) -> bool:
-    return builds.updated(name) < time.strftime("%Y-%m-%d", time.gmtime(time.time() - _STALE_DAYS * 86400))
+def _stale(updated: str) -> bool:
+    return updated < time.strftime("%Y-%m-%d", time.gmtime(time.time() - _STALE_DAYS * 86400))

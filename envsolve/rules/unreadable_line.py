@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 
-from envsolve.matrix import packages
+from envsolve.matrix.catalogue import Matrix
 from envsolve.model.findings import Finding
 from envsolve.model.spec import Gap, Spec
 from envsolve.model.versions import canonical
@@ -15,9 +15,9 @@ from envsolve.model.versions import canonical
 CODE = "unreadable-line"
 
 
-def finding(spec: Spec, gap: Gap) -> Finding:
+def finding(spec: Spec, gap: Gap, matrix: Matrix) -> Finding:
     span = gap.span
     words = re.findall(r"[A-Za-z][\w-]*", spec.documents[span.file].text[span.start : span.end][:500])
-    kinds = (packages.kind(canonical(word), ecosystem) for word in words for ecosystem in ("pip", "conda"))
-    matters = any(kind and kind.role != "dependency" for kind in kinds)
+    kinds = (matrix.role(canonical(word), ecosystem) for word in words for ecosystem in ("pip", "conda"))
+    matters = any(kind and kind.uses_gpu for kind in kinds)
     return Finding(code=CODE, severity="warning", message=gap.reason, span=span, undecided=matters)

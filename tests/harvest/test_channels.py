@@ -8,7 +8,7 @@ import pytest
 
 from envsolve.harvest import channels
 from envsolve.harvest.recipes import recipe
-from envsolve.matrix import builds
+from envsolve.matrix import catalogue
 from envsolve.model.kernels import Group
 from tests.binaries.fakes import conda, elf, fatbin, tarred
 
@@ -51,8 +51,7 @@ def test_each_cuda_major_of_a_split_package_gets_its_own_part(registry, update):
         registry.upload_conda(f"cupy-core-99-py312hcore{cuda}_0.conda", data, constrains=depends)
         registry.upload_conda(f"cupy-99-py312h{cuda}_0.conda", depends=[*depends, "cupy-core 99"])
     update("cupy", "--no-index", "--channel=conda-forge")
-    builds.use_private()
-    found = {build.cuda: build.kernels for build in builds.builds("cupy", "99")}
+    found = {build.cuda: build.kernels for build in catalogue.load().builds("cupy", "99")}
     assert found == {"12": Group.parse("50 90"), "13": Group.parse("75 90")}
 
 

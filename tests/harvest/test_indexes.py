@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from envsolve.matrix import builds
+from envsolve.matrix import catalogue
 from envsolve.model.build import Build
 from envsolve.model.kernels import Group
 from tests.binaries.fakes import elf, fatbin, tarred, zipped
@@ -36,8 +36,7 @@ def test_a_new_release_reaches_the_matrix(registry, update):
         basis="measured",
         source=f"scan of torch-9.0.0-cp39-cp39-{LINUX}.whl",
     )
-    builds.use_private()
-    assert set(overlay.values()) <= set(builds.builds("torch", "9.0.0"))
+    assert set(overlay.values()) <= set(catalogue.load().builds("torch", "9.0.0"))
 
 
 def test_only_the_deciding_libraries_travel(registry, update):

@@ -1,7 +1,7 @@
 import pytest
 
 from envsolve.cli import main
-from envsolve.matrix import builds
+from envsolve.matrix import catalogue
 from tests.binaries.fakes import conda, dll, elf, fatbin, tarred, zipped
 
 TAGS = "cp310-cp310-manylinux1_x86_64"
@@ -94,7 +94,11 @@ def test_a_private_build_for_one_gpu_is_not_judged_by_the_matrix(inspect, write)
 
 @pytest.mark.parametrize("version", ["1.4.0", "1.12.1", "2.0.1", "2.4.1", "2.11.0"])
 def test_the_verdict_on_a_release_is_that_of_audit(inspect, write, capsys, version):
-    row = next(each for each in builds.builds("torch", version) if (each.origin, each.platform) == ("pypi", "linux-64"))
+    row = next(
+        each
+        for each in catalogue.load().builds("torch", version)
+        if (each.origin, each.platform) == ("pypi", "linux-64")
+    )
     lists = (" ".join(map(str, targets)) for targets in (row.kernels.sass, row.kernels.ptx))
     path = torch_wheel(write, version, elf(fatbin(*lists)))
     write("requirements.txt", f"torch=={version}\n")

@@ -4,7 +4,6 @@ import pytest
 
 from envsolve.cli import main
 from envsolve.machines import nvml
-from envsolve.matrix import private
 
 
 @pytest.fixture(autouse=True)
@@ -13,7 +12,6 @@ def laptop(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(nvml, "read", lambda: nvml.NvmlReport(absent="no NVIDIA driver is installed"))
     yield
-    private.load(())
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pytest
 
 from envsolve.cli import main
 from envsolve.commands import matrix
-from envsolve.matrix import builds
+from envsolve.matrix import catalogue
 from envsolve.model.versions import order
 
 
@@ -79,8 +79,12 @@ def test_quiet_prints_only_install_lines(capsys):
 def test_the_summary_counts_every_row(envsolve):
     report = envsolve("matrix")
     torch = next(package for package in report["packages"] if package["name"] == "torch")
-    assert torch["rows"] == len(builds.builds("torch")) == torch["measured"] + torch["documented"] + torch["inferred"]
-    assert report["matrix"] >= builds.updated()
+    assert (
+        torch["rows"]
+        == len(catalogue.load().builds("torch"))
+        == torch["measured"] + torch["documented"] + torch["inferred"]
+    )
+    assert report["matrix"] >= catalogue.load().updated()
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,17 @@ def test_plain_versions_match_as_packaging_has_it(constraint, version, local):
 
 
 def test_order():
-    ranked = ["1.9.1", "1.10.0.dev1", "1.10.0rc2", "1.10", "1.10.0.post1", "2.0.0"]
+    ranked = [
+        "1.9.1",
+        "1.10.0a1.dev1",
+        "1.10.0a1",
+        "1.10.0rc2",
+        "1.10",
+        "1.10.0.post1.dev1",
+        "1.10.0.post1",
+        "2.0.0",
+        "1!0.1",
+    ]
     assert all(order(older) < order(newer) for older, newer in pairwise(ranked))
 
 

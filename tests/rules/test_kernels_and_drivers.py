@@ -1,11 +1,13 @@
 import pytest
 
-from envsolve.matrix import builds
+from envsolve.matrix import catalogue
 from envsolve.model.kernels import Arch
 
 INDEX = "--extra-index-url https://wheels.example/whl"
 GENERATIONS = [35, 37, 50, 52, 60, 61, 70, 75, 80, 86, 89, 90, 100, 120]
-MEASURED = [b for b in builds.builds("torch") if (b.origin, b.platform, b.basis) == ("pypi", "linux-64", "measured")]
+MEASURED = [
+    b for b in catalogue.load().builds("torch") if (b.origin, b.platform, b.basis) == ("pypi", "linux-64", "measured")
+]
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@ import textwrap
 import pytest
 
 from envsolve import formats
+from envsolve.matrix import catalogue
 from envsolve.matrix.labels import cuda_in, torch_in
 from envsolve.matrix.places import channel, index
 from envsolve.model.machine import Machine
@@ -16,7 +17,7 @@ def picks(tmp_path):
     def run(text, **machine):
         path = tmp_path / "spec"
         path.write_text(textwrap.dedent(text).lstrip("\n") + "\n")
-        stack = select(formats.read(str(path)).variants[0], Machine(**machine))
+        stack = select(formats.read(str(path)).variants[0], Machine(**machine), catalogue.load())
         return {"python": stack.python} | {project: str(package) for project, package in stack.packages.items()}
 
     return run

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from packaging.specifiers import SpecifierSet
 
+from envsolve.matrix import catalogue
 from envsolve.matrix.tables import DATA, table
 from envsolve.model.errors import InputError
 from envsolve.report.code_pages import pages
@@ -26,7 +27,7 @@ def test_every_fact_has_a_basis_and_a_source(name):
 
 @pytest.mark.parametrize("name", ["caps", "defects", "ties", "per_cuda", "source_builds", "unlisted"])
 def test_rows_name_known_projects_and_valid_ranges(name):
-    projects = {row["project"] for row in table("packages")}
+    projects = {*(row["project"] for row in table("packages")), *catalogue.load().projects}
     for row in table(name):
         assert row["project"] in projects
         assert row.get("code", "abi-mismatch") in pages()

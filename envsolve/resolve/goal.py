@@ -1,17 +1,17 @@
-"""What a fix must achieve, what it may use, and how candidates are ranked."""
+"""What a fix must achieve, what it may use, and how two fixes are compared."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from operator import add
 from typing import NamedTuple
 
-from envsolve.matrix import builds, cuda, places
+from envsolve.matrix import cuda, places
+from envsolve.matrix.catalogue import Matrix
 from envsolve.matrix.cuda import Toolkit
 from envsolve.model.build import Build
-from envsolve.model.changes import Change
 from envsolve.model.kernels import Arch
 from envsolve.model.machine import Machine
 from envsolve.model.stack import Package
@@ -20,16 +20,18 @@ from envsolve.needs import kernels
 
 
 class Cost(NamedTuple):
-    """How far a candidate is from the spec. Earlier fields outrank later ones."""
+    """How far a fix is from the spec. Earlier fields outrank later ones."""
 
+    lowest_driver: int = 0
+    """Counts only when the question is which driver would do."""
     jit: int = 0
     broken_apis: int = 0
     python: int = 0
     outside_range: int = 0
     releases: int = 0
-    upheaval: int = 0
+    sources: int = 0
     """Another installer, channel, index or image."""
-    floor: int = 0
+    driver_floor: int = 0
     drift: int = 0
     """The CUDA releases, or Python releases, between old and new."""
 
@@ -37,28 +39,10 @@ class Cost(NamedTuple):
         return Cost(*map(add, self, other))
 
 
-@dataclass(frozen=True, slots=True)
-class Move:
-    """One step of a fix. Its changes are worked out only when its turn comes; none means that it cannot be made."""
-
-    key: str
-    """What it moves. A fix moves each thing once."""
-    cost: Cost
-    changes: Callable[[], Sequence[Change]]
-
-
-@dataclass(frozen=True, slots=True)
-class Moves:
-    """Moves that are listed only when their turn comes. None costs less than `cost`."""
-
-    key: str
-    cost: Cost
-    listed: Callable[[], Iterable[Move]]
-
-
 @dataclass(frozen=True)
 class Goal:
     machines: tuple[Machine, ...]
+    matrix: Matrix
     keep: frozenset[str] = frozenset()
     sources: tuple[str, ...] = ()
     """The only indexes and channels that may be used; any, when empty."""
@@ -66,7 +50,7 @@ class Goal:
     """The names and versions that a wheelhouse holds."""
     as_of: str = ""
     latest: bool = False
-    lowest_floor: bool = False
+    lowest_driver: bool = False
     """Rank by the driver needed before all else."""
     breaks: Callable[[Mapping[str, str], Mapping[str, str]], int] = lambda before, after: 0
     """How many of the project's uses of APIs a move between versions would break."""
@@ -82,7 +66,7 @@ class Goal:
             for source in self.sources
         }
         simple = {places.PYPI for source in self.sources if source.rstrip("/").endswith("simple")}
-        return frozenset(named | simple)
+        return frozenset(named | simple | {places.PRIVATE})
 
     def kept(self, package: Package) -> bool:
         return package.name in self.keep or package.project in self.keep
@@ -90,8 +74,14 @@ class Goal:
     def may_use(self, build: Build) -> bool:
         if self.wheels is not None:
             return not build.conda and (build.name, build.full_version) in self.wheels
-        published = not self.as_of or _published(build) <= self.as_of
+        published = not self.as_of or self._published(build) <= self.as_of
         return published and (not self.sources or build.origin in self.origins)
+
+    def _published(self, build: Build) -> str:
+        """PyTorch's index and channel give no dates, but publish on the day that PyPI does."""
+        role = self.matrix.role(build.name, "conda" if build.conda else "pip")
+        twins = self.matrix.builds(role.project if role and build.conda else build.name, build.version)
+        return build.uploaded or min((twin.uploaded for twin in twins if twin.uploaded), default="")
 
     def starts(self, kit: Toolkit) -> bool:
         """Whether every driver runs this CUDA, and no GPU is too old or, before CUDA 11, too new for it."""
@@ -103,22 +93,15 @@ class Goal:
         """Whether it starts, and its compilers know every GPU."""
         return self.starts(kit) and all(arch in kit.archs for arch in self.archs)
 
-    def jit(self, build: Build) -> int | None:
-        """1 when some GPU needs the build's PTX, 0 when none does, and None when the build cannot work."""
-        kit = cuda.toolkit(build.cuda) if build.cuda else None
-        fits = {kernels.fit(build, arch) for arch in self.archs}
-        return None if "none" in fits or (kit and not self.starts(kit)) else int("jit" in fits)
+    def fits(self, build: Build) -> set[str | None]:
+        """What the driver does with a build's kernels on each GPU."""
+        return {kernels.fit(build, arch) for arch in self.archs}
 
-    def floor(self, version: str) -> int:
+    def cost_of_cuda(self, version: str) -> Cost:
         """With no driver given, the lowest driver floor wins a tie."""
         kit = cuda.toolkit(version) if version else None
-        return major(kit.floor()) if kit and not all(machine.driver for machine in self.machines) else 0
-
-
-def _published(build: Build) -> str:
-    """PyTorch's index and channel give no dates, but publish on the day that PyPI does."""
-    twins = builds.builds("torch" if build.name == "pytorch" else build.name, build.version)
-    return build.uploaded or min((twin.uploaded for twin in twins if twin.uploaded), default="")
+        floor = major(kit.floor()) if kit and not all(machine.driver for machine in self.machines) else 0
+        return Cost(lowest_driver=floor * self.lowest_driver, driver_floor=floor)
 
 
 def drift(old: str, new: str) -> int:

@@ -1,8 +1,9 @@
 import pytest
 
 import envsolve
+from envsolve.matrix import catalogue
 from envsolve.model.build import Build
-from envsolve.repair.goal import Goal
+from envsolve.resolve.goal import Goal
 
 WHL = "https://wheels.example/whl"
 
@@ -58,7 +59,7 @@ def test_source_moves_a_spec_off_other_channels(fix):
 
 
 def test_a_wheelhouse_limits_the_candidates():
-    goal = Goal((), wheels=frozenset({("torch", "2.4.1")}))
+    goal = Goal((), catalogue.load(), wheels=frozenset({("torch", "2.4.1")}))
     assert goal.may_use(Build("torch", "2.4.1", "pypi", "linux-64"))
     assert not goal.may_use(Build("torch", "2.4.1", "pytorch-index", "linux-64", local="cu118"))
 
@@ -133,13 +134,12 @@ def test_a_listing_becomes_a_spec(fix, tmp_path):
     assert {"torch==1.12.1+cu113", "tqdm==4.64.0"} <= set((tmp_path / "new.txt").read_text().split())
 
 
-def test_a_directory_needs_one_spec_with_findings(tmp_path):
+def test_in_a_directory_the_spec_with_findings_is_fixed_and_of_several_the_main_one(tmp_path):
     (tmp_path / "requirements.txt").write_text("torch==1.12.1\n")
     (tmp_path / "requirements-docs.txt").write_text("sphinx\n")
     assert envsolve.fix(tmp_path, gpu="a100", offline=True).path.endswith("requirements.txt")
     (tmp_path / "requirements-old.txt").write_text("torch==1.4.0\n")
-    with pytest.raises(envsolve.InputError, match="several specs"):
-        envsolve.fix(tmp_path, gpu="a100", offline=True)
+    assert envsolve.fix(tmp_path, gpu="a100", offline=True).path.endswith("requirements.txt")
 
 
 def test_a_dockerfile_and_its_requirements_change_together(fix, tmp_path):
@@ -202,16 +202,17 @@ def test_a_later_ubuntu_is_preferred_to_a_later_cuda(fix):
             {"platform": "win-64"},
             "platform",
         ),
-        (
-            "Dockerfile",
-            "FROM python:3.8 AS b\nRUN python -m venv /v\nENV PATH=/v/bin:$PATH\nRUN pip install torch==2.4.1\n"
-            "FROM python:3.8-slim\nCOPY --from=b /v /v\nENV PATH=/v/bin:$PATH\n",
-            {"gpu": "rtx5090"},
-            "Python 3.8 blocks it",
-        ),
     ],
 )
 def test_the_blocker_is_the_true_one(fix, name, spec, options, words):
     result, text = fix(spec, name=name, **options)
     assert (result.status, text) == ("impossible", spec)
     assert words in " ".join(result.blockers)
+
+
+def test_python_moves_in_every_stage_that_shares_the_packages(fix):
+    spec = (
+        "FROM python:3.8 AS b\nRUN python -m venv /v\nENV PATH=/v/bin:$PATH\nRUN pip install torch==2.4.1\n"
+        "FROM python:3.8-slim\nCOPY --from=b /v /v\nENV PATH=/v/bin:$PATH\n"
+    )
+    assert fix(spec, "rtx5090", "Dockerfile")[1].count("FROM python:3.9") == 2

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -18,12 +18,26 @@ def apply(variant: Variant, changes: Iterable[Change]) -> Variant:
     return variant
 
 
+def with_pip_steps(variant: Variant) -> tuple[Variant, list[int]]:
+    """The variant with a pip step after each conda step, so that no change renumbers steps; and the old numbers."""
+    steps, numbers = [], []
+    for number, step in enumerate(variant.steps):
+        steps.append(step)
+        numbers.append(number)
+        following = variant.steps[number + 1 : number + 2]
+        if step.installer == "conda" and not any(own.installer not in ("conda", "apt") for own in following):
+            steps.append(Step("pip", (), variables=step.variables))
+            numbers.append(number)
+    return (variant if len(steps) == len(variant.steps) else replace(variant, steps=tuple(steps))), numbers
+
+
+def renumbered(changes: Iterable[Change], numbers: Sequence[int]) -> list[Change]:
+    """Changes to the result of `with_pip_steps`, as changes to the variant itself."""
+    return [own if isinstance(own, SettingChange) else replace(own, step=numbers[own.step]) for own in changes]
+
+
 def _change_step(variant: Variant, change: PinChange | SourceChange) -> Variant:
     steps, number = list(variant.steps), change.step
-    if _for_pip(change.new) and steps[number].installer == "conda":
-        number += 1
-        if number == len(steps) or steps[number].installer in ("conda", "apt"):
-            steps.insert(number, Step("pip", (), variables=steps[number - 1].variables))
     step = steps[number]
     if isinstance(change, PinChange):
         new = change.new and replace(change.new, span=change.old.span if change.old else None)
@@ -35,10 +49,6 @@ def _change_step(variant: Variant, change: PinChange | SourceChange) -> Variant:
     return replace(variant, steps=tuple(steps))
 
 
-def _for_pip(item: Pin | Source | None) -> bool:
-    return item.ecosystem == "pip" if isinstance(item, Pin) else item is not None and item.kind != "channel"
-
-
 def _swap(items: tuple[_Item, ...], old: _Item | None, new: _Item | None) -> tuple[_Item, ...]:
     swapped = [*items, new] if old is None else [new if item == old else item for item in items]
     return tuple(item for item in swapped if item is not None)
@@ -48,7 +58,9 @@ def _set(variant: Variant, change: SettingChange) -> Variant:
     if change.kind == "image":
         return replace(variant, image=Mention(change.value, variant.image.span if variant.image else None))
     if change.kind == "python":
-        return replace(variant, python=Mention(f"=={change.value}.*", variant.python.span if variant.python else None))
+        python = Mention(f"=={change.value}.*", variant.python.span if variant.python else None)
+        named = tuple(replace(step, python=change.value) if step.python else step for step in variant.steps)
+        return replace(variant, python=python, steps=named)
     old = variant.variables.get(change.name)
     steps = tuple(replace(step, variables={**step.variables, change.name: change.value}) for step in variant.steps)
     mention = Mention(change.value, old.span if old else None)
@@ -64,7 +76,12 @@ def combined(changes: Iterable[Change]) -> list[Change]:
             result.append(change)
         else:
             result[position] = _joined(result[position], change)
-    return [change for change in result if isinstance(change, SettingChange) or _bare(change.old) != _bare(change.new)]
+    return [change for change in result if _changes_something(change)]
+
+
+def _changes_something(change: Change) -> bool:
+    moves = isinstance(change, PinChange) and change.later
+    return isinstance(change, SettingChange) or moves or _bare(change.old) != _bare(change.new)
 
 
 def _joined(earlier: Change, later: Change) -> Change:

@@ -1,0 +1,169 @@
+"""What a package needs of other packages: from its metadata, and from the tables of what no metadata states."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from envsolve.matrix import cuda
+from envsolve.matrix.catalogue import Matrix
+from envsolve.matrix.places import CHANNEL, PYPI, UNKNOWN_CHANNEL
+from envsolve.matrix.roles import Row
+from envsolve.model.findings import ALL, Evidence
+from envsolve.model.needs import CudaNeed, KnownConflict, PackageNeed, ReleaseNeed
+from envsolve.model.stack import CUDNN, Package, PackageRole, Stack
+from envsolve.model.versions import minor, numbers, order, pip_allows
+from envsolve.needs import requirements
+from envsolve.needs.markers import Interpreter
+
+_COMPANION = "companion-mismatch"
+_PLUGIN = Evidence("a plugin is released with its framework", "documented", "jax-ml/jax:setup.py")
+
+
+def needs_of(package: Package, stack: Stack, matrix: Matrix) -> list[PackageNeed]:
+    """`stack` gives the Python, the platform and the variables; its other packages play no part."""
+    needs = [*_declared(package, stack, matrix), *caps(package, stack, matrix), *_conflicts(package, stack, matrix)]
+    if package.kind.base and package.version:
+        needs += [*_release_of_base(package, matrix), *_cuda_of_base(package, stack, matrix)]
+    return needs
+
+
+def _declared(package: Package, stack: Stack, matrix: Matrix) -> Iterator[ReleaseNeed]:
+    """A wheel's metadata, or the tie that a conda build string spells out. conda enforces the rest itself."""
+    build = package.build
+    if not build or (build.conda and build.origin != UNKNOWN_CHANNEL):
+        return
+    for pin in requirements.of_wheel(build, package.extras, Interpreter(stack.python, stack.platform), matrix):
+        if role := matrix.role(pin.name, "pip"):
+            yield ReleaseNeed(
+                code=_code_for(role),
+                project=role.project,
+                name=pin.name,
+                constraint=pin.constraint,
+                extras=pin.extras,
+                evidence=Evidence(f"{build} requires {pin}", build.basis, build.source),
+            )
+
+
+def _code_for(role: PackageRole) -> str:
+    if role.supplies:
+        return "cudnn-mismatch" if CUDNN in role.supplies else "toolkit-mismatch"
+    return "abi-mismatch" if role.role == "dependency" else _COMPANION
+
+
+def caps(package: Package, stack: Stack, matrix: Matrix) -> Iterator[ReleaseNeed]:
+    """Upper bounds that a release needs and does not state. An empty one is a dependency that it does not declare."""
+    build = package.build
+    # conda-forge and Anaconda rebuild and bound their packages themselves.
+    if not build or (build.conda and build.origin != CHANNEL):
+        return
+    for row in matrix.rows("caps", package.project, package.version):
+        here = row["origin"] in ("", build.origin) and row["platform"] in ("", stack.platform)
+        if here and numbers(stack.python) >= numbers(row["from_python"]):
+            yield ReleaseNeed(
+                code="abi-mismatch",
+                project=row["dependency"],
+                constraint=row["works"],
+                stated_by="cap",
+                scope=row["scope"],
+                symptom=row["symptom"],
+                evidence=cuda.evidence(
+                    f"{package.name} {row['versions']} needs {row['dependency']}{row['works']}", row
+                ),
+            )
+
+
+def matters(need: PackageNeed, stack: Stack) -> bool:
+    """Whether a cap is on something that the stack does: ordinary use, or building an extension that it has."""
+    is_cap = isinstance(need, ReleaseNeed) and need.stated_by == "cap"
+    return not is_cap or need.scope == ALL or (bool(stack.extensions) and "extensions" in need.scope)
+
+
+def _release_of_base(package: Package, matrix: Matrix) -> Iterator[ReleaseNeed]:
+    base = package.kind.base
+    if package.kind.role == "plugin":
+        yield ReleaseNeed(
+            code=_COMPANION,
+            project=base,
+            constraint=f"=={package.version}",
+            stated_by="plugin",
+            evidence=_PLUGIN,
+            symptom="the plugin is not used, and everything runs on the CPU",
+        )
+    partners = matrix.partners(package.name).get(package.version)
+    if partners and order(package.version) >= order(package.kind.trait("variants-from")):
+        row = next(row for row in matrix.table("pairs") if row[base] == partners[0])
+        last = numbers(max(partners, key=order))
+        yield ReleaseNeed(
+            code=_COMPANION,
+            project=base,
+            constraint=f">={minor(min(partners, key=order))}.dev0,<{last[0]}.{last[1] + 1}",
+            stated_by="pairing",
+            evidence=cuda.evidence(f"{package.release} is released for {base} {partners[0]}", row),
+            symptom="undefined symbol at import, or a conflict at install",
+        )
+
+
+def _cuda_of_base(package: Package, stack: Stack, matrix: Matrix) -> Iterator[CudaNeed]:
+    build, kind = package.build, package.kind
+    if not build:
+        return
+    if build.cpu_only and ("gpu-ops" in kind.traits or kind.role == "extension"):
+        yield CudaNeed(
+            code=_COMPANION,
+            project=kind.base,
+            cudas=(),
+            scope=f"the CUDA operators of {package.name}",
+            evidence=Evidence(f"{build} has no GPU support", build.basis, build.source),
+            symptom="Could not run the operator with arguments from the 'CUDA' backend",
+        )
+    for row in matrix.rows("ties", package.project, package.version) if package.cuda else ():
+        yield CudaNeed(
+            code=_COMPANION,
+            project=kind.base,
+            cudas=(package.cuda,),
+            agree="minor" if row["agree"] == "minor" else "major",
+            evidence=cuda.evidence(f"{package.name} needs the CUDA {row['agree']} of {kind.base}", row),
+            symptom="they were compiled with different CUDA versions, or libcudart cannot be opened",
+        )
+    chosen_by_user = "BNB_CUDA_VERSION" in stack.variant.variables
+    for row in matrix.rows("per_cuda", package.project, package.version) if build.origin == PYPI else ():
+        if row["platform"] == stack.platform and not chosen_by_user:
+            cudas = tuple(row["cudas"].split())
+            claim = f"{package.release} has libraries for CUDA {', '.join(cudas) or 'of no version'}"
+            yield CudaNeed(
+                code=_COMPANION,
+                project=kind.base,
+                cudas=cudas,
+                agree="minor" if row["agree"] == "minor" else "major",
+                picks=True,
+                evidence=cuda.evidence(claim, row),
+                symptom="its CUDA binary is not found",
+            )
+
+
+def defects(package: Package, stack: Stack, matrix: Matrix) -> Iterator[Row]:
+    """The rows of `defects.csv` that fit a build and its system. They describe the makers' builds, not an image's."""
+    if package.build and (package.build.origin == "image" or package.build.cpu_only):
+        return
+    for row in matrix.rows("defects", package.project, package.version):
+        conditions = ((row["cuda"], minor(package.cuda)), (row["glibc"], stack.glibc))
+        holds = all(not wanted or (have and pip_allows(wanted, have)) for wanted, have in conditions)
+        if holds and row["platform"] in ("", stack.platform):
+            yield row
+
+
+def _conflicts(package: Package, stack: Stack, matrix: Matrix) -> Iterator[KnownConflict]:
+    for row in defects(package, stack, matrix):
+        other = requirements.parsed(row["beside"]) if row["beside"] else None
+        role = matrix.role(other.name, "pip") if other else None
+        shown_the_way = role and role.supplies and "LD_LIBRARY_PATH" in stack.variant.variables
+        if other and role and not shown_the_way:
+            yield KnownConflict(
+                code=row["code"],
+                project=role.project,
+                constraint=other.constraint,
+                cause=row["cause"],
+                scope=row["scope"],
+                symptom=row["symptom"],
+                evidence=cuda.evidence(f"{package.name}: {row['cause']}", row),
+            )

@@ -1,1 +1,0 @@
-"""Search for the nearest stack that passes, and the edits that lead there."""

@@ -1,0 +1,1 @@
+"""The nearest stack that meets every need. `nearest.py` is the entry."""

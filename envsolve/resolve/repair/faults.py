@@ -1,0 +1,72 @@
+"""What the audit finds in the spec as it stands: what a fix must cure, and what it may leave."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from envsolve.matrix.catalogue import Matrix
+from envsolve.model.findings import Finding, Need
+from envsolve.model.stack import Stack
+from envsolve.needs.context import RuleContext
+from envsolve.resolve.assessment import JudgedStack
+
+
+@dataclass(frozen=True, slots=True)
+class Faults:
+    findings: tuple[Finding, ...]
+    """Those that need repair, errors first."""
+    projects: frozenset[str]
+    """The projects that they are about."""
+    accepted: frozenset[tuple[str, str]]
+    """By project and code, the findings that the spec may keep."""
+    borne: frozenset[Need]
+    """The needs that are unmet, and that the audit does not hold against the spec."""
+    bystanders: frozenset[str]
+    """The projects that are there for the CPU beside another framework, or that a freeze only lists."""
+    heeds: Callable[[Finding], bool]
+    """False for a finding that the user ignores."""
+
+    @property
+    def errors(self) -> bool:
+        return any(finding.severity == "error" for finding in self.findings)
+
+
+def faults_of(judged: Sequence[JudgedStack], matrix: Matrix, heeds: Callable[[Finding], bool]) -> Faults:
+    found = [(finding, project_of(finding, own.stack)) for own in judged for finding in own.findings]
+    repair = sorted((item for item in found if item[0].needs_repair), key=lambda item: item[0].severity != "error")
+    contexts = [RuleContext(own.stack, own.machine, matrix) for own in judged]
+    projects = {project for _, project in repair}
+    packages = contexts[0].stack.packages
+    if any(packages[own].kind.role in ("selector", "provider") for own in projects if own in packages):
+        projects |= {own.project for own in packages.values() if own.kind.computes}
+    projects |= {own.project for own in packages.values() if own.replaces}  # The audit did not judge what it replaces.
+    held = {finding.need for finding, _ in repair}
+    return Faults(
+        tuple(finding for finding, _ in repair),
+        frozenset(projects),
+        frozenset((own, f.code) for f, own in found if own not in projects or not (f.needs_repair or is_doubt(f)))
+        - {(project, finding.code) for finding, project in repair},
+        frozenset(
+            need
+            for own in contexts
+            for package, need, other in own.unmet
+            if need not in held and not other.floats and package.project not in projects
+        ),
+        frozenset(
+            own.project for own in contexts[0].packages if contexts[0].bystander(own) or contexts[0].only_listed(own)
+        )
+        - projects,
+        heeds,
+    )
+
+
+def is_doubt(finding: Finding) -> bool:
+    """Whether it would be an error if more were known. A stack that passes only for want of facts is no fix."""
+    return finding.unsure or (finding.severity == "warning" and finding.code in ("unknown-build", "not-judged"))
+
+
+def project_of(finding: Finding, stack: Stack) -> str:
+    installed = (own.project for own in (*stack.packages.values(), *stack.shadowed) if own.name == finding.package)
+    missing = (miss.kind.project for miss in stack.misses if miss.pin.name == finding.package)
+    return next(missing, "") or next(installed, finding.package or "")

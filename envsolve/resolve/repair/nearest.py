@@ -1,0 +1,225 @@
+"""The nearest stack that meets every need: the resolver, inside a loop over Python and the base image."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import count
+from operator import sub
+
+from envsolve.model.changes import Change
+from envsolve.model.findings import Finding
+from envsolve.model.spec import Spec, Variant
+from envsolve.model.stack import Package, Stack
+from envsolve.resolve.assessment import Assessor, JudgedStack, applies
+from envsolve.resolve.changes import applying
+from envsolve.resolve.changes.whole import Rewrite
+from envsolve.resolve.goal import Cost, Goal
+from envsolve.resolve.option import Option
+from envsolve.resolve.repair import bases, promises
+from envsolve.resolve.repair.bases import Base
+from envsolve.resolve.repair.choices import Choices, Chosen, DeadEnd
+from envsolve.resolve.repair.clashes import Clashes
+from envsolve.resolve.repair.faults import faults_of, project_of
+from envsolve.resolve.repair.slots import Slot, slots_of
+
+
+@dataclass(frozen=True, slots=True)
+class Solution:
+    base: Base
+    options: tuple[Option, ...]
+    cost: Cost
+    changes: tuple[Change, ...]
+    base_changes: tuple[Change, ...]
+    """Those of them that move the Python and the image."""
+    judged: tuple[JudgedStack, ...]
+    """The audit of the variant with the changes made."""
+
+    @property
+    def lead(self) -> Option | None:
+        """The first package that moves or, when none does, the first of all."""
+        packages = [option for option in self.options if option.package]
+        return next((option for option in packages if not option.stays), packages[0] if packages else None)
+
+
+class Repairs:
+    """The fixes of one variant. After one is refused, `nearest` gives the next."""
+
+    def __init__(self, spec: Spec, variant: Variant, assessor: Assessor, goal: Goal, errors_only: bool = False) -> None:
+        machines = tuple(machine for machine in goal.machines if applies(spec, variant, machine))
+        self._spec, self._assessor, self.goal = spec, assessor, replace(goal, machines=machines)
+        self._variant, self._step_numbers = applying.with_pip_steps(variant)
+        self.start = self._judged(self._variant)
+        self.faults = faults_of(self.start, goal.matrix, partial(assessor.heeds, documents=spec.documents))
+        self._root = Base(lambda: [own.stack for own in self.start])
+        self._errors_only = errors_only
+        self._slots: dict[int, tuple[object, list[Slot]]] = {}
+        self._refused: set[object] = set()
+        self._warned = bool(self.start[0].stack.extensions)
+        """Whether anything was ruled out that `errors_only` would let pass: a warning, or kernels only as PTX."""
+        self.dead_end: DeadEnd | None = None
+        self.obstacle: Finding | str = ""
+        """What failed outside the resolver: a finding about no package, or a chosen set once it was written."""
+
+    def nearest(self) -> Solution | None:
+        """When no stack is free of the warnings that a feature fails, one that clears the errors is still a fix."""
+        found = self._on_best_base()
+        if found is None and self.faults.errors and self._warned and not self._errors_only:
+            self._errors_only, self.dead_end = True, None
+            return self._on_best_base()
+        return found
+
+    def refuse(self, solution: Solution) -> None:
+        lead = solution.lead
+        self._refused.add(_identity(lead) if lead else (solution.base.image, solution.base.python))
+
+    def refuse_origin(self, solution: Solution) -> None:
+        """No build from where the solution's lead comes."""
+        lead = solution.lead
+        self._refused.add((lead.slot, lead.origin) if lead and not lead.stays else None)
+        self.refuse(solution)
+
+    def refuse_python(self, python: str = "") -> None:
+        """Not that Python; by default, no other than the image's or the spec's own."""
+        self._refused.add(f"Python {python}")
+
+    def refuse_images(self) -> None:
+        self._refused.add("images")
+
+    def _on_best_base(self) -> Solution | None:
+        """Another Python or image is tried only when this one stood in the way of something nearer."""
+        turn = count(1)
+        queue = [(self._root.cost, 0, self._root)]
+        best: Solution | None = None
+        while queue and not (best and queue[0][0] >= best.cost):
+            base = heapq.heappop(queue)[2]
+            found, blamed = self._on(base, best.cost if best else None)
+            best = found or best
+            for least, other in self._others(base, blamed, best):
+                heapq.heappush(queue, (least, next(turn), other))
+        return best
+
+    def _others(self, base: Base, blamed: set[str], best: Solution | None) -> Iterator[tuple[Cost, Base]]:
+        """Each with the least that a solution on it could cost."""
+        if "python" in blamed and not base.python and "Python " not in self._refused:
+            others = [own for own in bases.other_pythons(base, self.goal) if not best or own.cost < best.cost]
+            if others and (found := self._on_any_python(base, best)):
+                of_packages = Cost(*map(sub, found.cost, base.cost))._replace(sources=0, driver_floor=0, drift=0)
+                yield from ((own.cost.plus(of_packages), own) for own in others)
+        if blamed & {"python", "image"} and base is self._root and "images" not in self._refused:
+            yield from ((own.cost, own) for own in bases.other_images(base, self.goal))
+
+    def _on_any_python(self, base: Base, best: Solution | None) -> Chosen | None:
+        """What would be nearest if every build had a wheel for this Python. With nothing, no other Python helps."""
+        slots = self._slots_of(base.stacks[0])
+        clashes = Clashes(base, self.faults, self.goal, slots, self._errors_only, any_python=True)
+        choices = Choices(clashes, partial(self._allowed, failed=set(), holds_pins=False), best.cost if best else None)
+        found = choices.nearest()
+        self._note(choices)
+        return found
+
+    def _note(self, choices: Choices) -> None:
+        """Of the reasons for failing, keep the one that came after the most choices."""
+        self._warned |= "warning" in choices.blamed
+        if (end := choices.dead_end) and (not self.dead_end or len(end.earlier) > len(self.dead_end.earlier)):
+            self.dead_end = end
+
+    def _on(self, base: Base, bound: Cost | None) -> tuple[Solution | None, set[str]]:
+        """The nearest solution on one base, and which of `python` and `image` ruled anything out."""
+        if f"Python {base.stacks[0].python}" in self._refused or (base.image, base.python) in self._refused:
+            return None, {"python", "image"}
+        clashes = Clashes(base, self.faults, self.goal, self._slots_of(base.stacks[0]), self._errors_only)
+        if finding := clashes.of_base() or self._unmovable(clashes.slots):
+            self.obstacle = self.obstacle or finding
+            return None, {"image"} if finding.span == base.stacks[0].image_span else set()
+        failed: set[Option] = set()
+        blamed: set[str] = set()
+        for holds_pins in (True, False) if _pins_can_decide(clashes.slots) else (False,):
+            choices = Choices(clashes, partial(self._allowed, failed=failed, holds_pins=holds_pins), bound)
+            while chosen := choices.nearest():
+                outcome = self._written(clashes, chosen)
+                if isinstance(outcome, Solution):
+                    return outcome, blamed | choices.blamed
+                blamed.add("image")
+                if outcome is None:
+                    return None, blamed | choices.blamed
+                failed.add(outcome)
+            blamed |= choices.blamed
+        self._note(choices)
+        return None, blamed
+
+    def _slots_of(self, stack: Stack) -> list[Slot]:
+        """Bases on which the pins give the same packages share their options."""
+        if id(stack.packages) not in self._slots:
+            self._slots[id(stack.packages)] = stack.packages, slots_of(stack, self.faults.projects, self.goal)
+        return self._slots[id(stack.packages)][1]
+
+    def _unmovable(self, slots: Sequence[Slot]) -> Finding | None:
+        """A requirement without a build on a package that the matrix has no releases of."""
+        names = {miss.pin.name for own in self.start for miss in own.stack.misses if not miss.kind.uses_gpu}
+        names -= {slot.name for slot in slots}
+        return next((own for own in self.faults.findings if own.code == "no-such-build" and own.package in names), None)
+
+    def _allowed(self, option: Option, failed: set[Option], holds_pins: bool) -> bool:
+        old = option.old
+        if (
+            holds_pins
+            and old
+            and _is_pinned_follower(old)
+            and not (option.stays or self.goal.matrix.partners(old.name))
+        ):
+            return False
+        refused = self._refused and (
+            _identity(option) in self._refused or (not option.stays and (option.slot, option.origin) in self._refused)
+        )
+        return option not in failed and not refused
+
+    def _written(self, clashes: Clashes, chosen: Chosen) -> Solution | Option | None:
+        """The chosen set as changes that the audit passes; failing that, the option to blame, if there is one."""
+        base, libraries = (
+            clashes.base,
+            [own for option in chosen.options if option.package for own in clashes.libraries(option)],
+        )
+        rewrite = Rewrite(
+            self.start[0].stack, base.stacks[0], chosen.options, libraries, self.faults.findings, self.goal
+        )
+        project = ""
+        for changes in rewrite.alternatives(base.changes):
+            judged = self._judged(applying.apply(self._variant, changes))
+            left = [(f, own.stack) for own in judged for f in own.findings if self._stands_in_the_way(f)]
+            harm = promises.broken(self.start, judged)
+            if not left and not harm:
+                made = applying.renumbered(applying.combined(changes), self._step_numbers)
+                of_base = applying.renumbered(base.changes, self._step_numbers)
+                return Solution(base, chosen.options, chosen.cost, tuple(made), tuple(of_base), judged)
+            project, why = (project_of(*left[0]), left[0][0]) if left else harm or ("", "")
+        self.obstacle, self._warned = self.obstacle or why, True
+        moved = [option for option in chosen.options if not option.stays]
+        return next(
+            (option for option in chosen.options if option.slot == project), moved[0] if moved and project else None
+        )
+
+    def _stands_in_the_way(self, finding: Finding) -> bool:
+        return finding.severity == "error" or (finding.feature_fails and not self._errors_only)
+
+    def _judged(self, variant: Variant) -> tuple[JudgedStack, ...]:
+        return tuple(self._assessor.trial(self._spec, variant, machine) for machine in self.goal.machines)
+
+
+def _is_pinned_follower(package: Package) -> bool:
+    return (
+        package.kind.role in ("dependent", "companion") and package.named and not package.floats and not package.missing
+    )
+
+
+def _pins_can_decide(slots: Sequence[Slot]) -> bool:
+    """A framework that floats gives way to what the spec pins, if it can."""
+    floats = any(slot.leads and slot.old and slot.old.floats for slot in slots)
+    return floats and any(slot.old and not slot.paired and _is_pinned_follower(slot.old) for slot in slots)
+
+
+def _identity(option: Option) -> tuple[object, ...]:
+    package = option.package
+    return (option.slot, package.name, package.full_version, option.origin, package.cuda) if package else (option.slot,)
