@@ -17,7 +17,8 @@ from envsolve.formats.recipe.instructions import INSTALL_PAGE
 from envsolve.formats.recipe.read import RecipeChoice
 from envsolve.formats.recipe.recognise import kind_of
 from envsolve.formats.recognition import by_content
-from envsolve.formats.shell.variants import names_gpu_package
+from envsolve.formats.shell.includes import is_local
+from envsolve.formats.shell.variants import names_framework
 from envsolve.model import walking
 from envsolve.model.errors import InputError
 from envsolve.model.recipes import FoundRecipe
@@ -34,7 +35,10 @@ _MANIFESTS = (
 )
 _INSTALL_SCRIPT = r"(?:install|setup|env|create[_-]env|prepare[_-]env)[\w-]*\.sh|makefile"
 _SECOND_CHOICE = 4
-"""From this rank on, a file is the main recipe only if it names a GPU package or nothing else does."""
+"""From this rank on, a file is the main recipe only if it states the GPU stack."""
+_IN_SUBFOLDER = 5
+"""From this rank on, a file is about a part of the project, and counts only if nothing is about the whole."""
+_ABOUT_SETUP = r"docker\w*|requirements?|envs?|environments?|conda|setup|install\w*|scripts"
 _MAX_TRIED = 12
 
 
@@ -116,14 +120,17 @@ class Repository:
     @cached_property
     def main(self) -> RecipePlace | None:
         """The first place, in the order in which a newcomer looks, that installs the stack. Raises InputError."""
-        fallback = None
+        partial: dict[RecipePlace, int] = {}
         for rank, _, path in sorted((*self._rank(path), path) for path in self._candidates())[:_MAX_TRIED]:
-            spec = self._try(RecipePlace(path), rank)
-            if spec and (self._names_gpu_package(spec) or (rank < _SECOND_CHOICE and _installs_a_file(spec))):
+            if rank >= _IN_SUBFOLDER and partial:
+                break
+            if not (spec := self._try(RecipePlace(path), rank)):
+                continue
+            if self._states_stack(spec) or (rank < _SECOND_CHOICE and _installs_a_file(spec)):
                 return RecipePlace(path)
-            if spec and not fallback and rank < _SECOND_CHOICE:
-                fallback = RecipePlace(path)
-        return fallback or (RecipePlace() if self._imported else None)
+            if rank < _SECOND_CHOICE:
+                partial[RecipePlace(path)] = sum(len(step.pins) for step in spec.variants[0].steps)
+        return max(partial, key=partial.__getitem__, default=RecipePlace() if self._imported else None)
 
     @cached_property
     def _imported(self) -> list[Pin]:
@@ -182,10 +189,12 @@ class Repository:
             return _SECOND_CHOICE, -1
         is_image = "dockerfile" in name or kind_of(name) == "apptainer"
         usual_kind = not kind_of(name) or is_image or re.fullmatch(f"{_README}|{_INSTALL_SCRIPT}", name)
-        return _SECOND_CHOICE + (not usual_kind), 4 * depth + is_image + 2 * ("cpu" in name)
+        of_whole = not folder or re.fullmatch(_ABOUT_SETUP, folder)
+        rank = _SECOND_CHOICE if usual_kind and of_whole else _IN_SUBFOLDER + (not usual_kind)
+        return rank, 4 * depth + is_image + 2 * ("cpu" in name)
 
-    def _names_gpu_package(self, spec: Spec) -> bool:
-        return any(own.image or names_gpu_package(own.steps, self._matrix) for own in spec.variants)
+    def _states_stack(self, spec: Spec) -> bool:
+        return any(own.image or names_framework(own.steps, self._matrix) for own in spec.variants)
 
     def found(self, place: RecipePlace, spec: Spec) -> list[FoundRecipe]:
         """A recipe that was read, then every other that is not part of it."""
@@ -207,9 +216,9 @@ class Repository:
 
 
 def _installs_a_file(spec: Spec) -> bool:
-    """Whether a page or script leads to a spec file's packages."""
+    """Whether a page or script leads to a spec file's packages, or installs a folder of the project."""
     pins = (pin for variant in spec.variants for step in variant.steps for pin in step.pins)
-    return spec.format == "recipe" and any(pin.span and not kind_of(pin.span.file) for pin in pins)
+    return spec.format == "recipe" and any(is_local(pin) or (pin.span and not kind_of(pin.span.file)) for pin in pins)
 
 
 def recipe_in(path: str, new_context: Callable[[], Context]) -> ChosenRecipe | None:

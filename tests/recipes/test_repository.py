@@ -186,3 +186,18 @@ def test_nothing_outside_the_tree_and_no_fifo_is_read(tree, tmp_path):
         result = envsolve.audit(".", gpu="a100")
         assert "requirements.txt is not in the project" in str(result)
         assert "secret" not in str(result)
+
+
+@pytest.mark.parametrize(
+    ("files", "main"),
+    [
+        ({"README.md": "```\npip install flash-attn\n```\n", "requirements.txt": "torch\n"}, "requirements.txt"),
+        ({"requirements.txt": "tqdm\n", "examples/a/requirements.txt": "torch\n"}, "requirements.txt"),
+        ({"README.md": "# Demo\n", "code/requirements.txt": "torch\n"}, "code/requirements.txt"),
+        ({"requirements.txt": "torch\n", "environment.yml": "dependencies: [pytorch]\n"}, "environment.yml"),
+        ({"Dockerfile.cpu": "FROM python:3.9\n", "Dockerfile.gpu": "FROM python:3.9\n"}, "Dockerfile.gpu"),
+        ({"README.md": "See [this](DEV.md).\n", "DEV.md": f"    {OLD}\n.", "Dockerfile": "FROM a\n"}, "DEV.md"),
+    ],
+)
+def test_which_recipe_is_the_main_one(recipe, files, main):
+    assert recipe(files).path == main

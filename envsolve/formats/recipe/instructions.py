@@ -37,7 +37,8 @@ def recipes(reading: ScriptReading, document: Document, *, follow_links: bool = 
     if found and follow_links and not any(step.framework or step.creates for step in found[0]):
         for path in _linked_pages(parsed, document, reading.context):
             linked = recipes(reading, reading.context.load(path), follow_links=False)
-            if linked and any(step.substantial for step in linked[0]):
+            adds_files = not any(step.names_file for step in found[0])
+            if linked and any(step.framework or (adds_files and step.names_file) for step in linked[0]):
                 found[0][:0] = linked[0]
                 break
     if found:

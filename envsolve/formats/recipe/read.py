@@ -22,7 +22,6 @@ from envsolve.formats.shell.state import Host, ScriptReading, Session
 from envsolve.formats.shell.text import Text
 from envsolve.formats.shell.words import Word
 from envsolve.formats.syntax.pip_syntax import describe_address
-from envsolve.matrix.catalogue import Matrix
 from envsolve.model import walking
 from envsolve.model.errors import InputError
 from envsolve.model.spec import Step, Variant
@@ -112,6 +111,9 @@ def _reading(document: Document, context: Context, root: str) -> ScriptReading:
 def _own_names(tree: SourceTree) -> Iterator[str]:
     yield canonical(os.path.basename(os.path.abspath(tree.root)))
     yield from filter(None, [local_projects.project_name(tree.root or ".")])
+    yield from map(
+        canonical, re.findall(r"""(?im)^_*(?:\w+_)?name_* *= *["']([\w.-]+)["']""", tree.peek("setup.py"))[:1]
+    )
     for address in re.findall(r"(?m)^\s*url\s*=\s*(\S+)", tree.peek(".git/config").partition("[submodule")[0]):
         with suppress(ValueError):
             yield describe_address(f"git+{address}")[0]
@@ -210,7 +212,9 @@ def _variants(hosts: dict[str, Host]) -> Iterator[Variant]:
     ]
     found = [(own, host) for own, host in found if own.image or any(step.installer != "apt" for step in own.steps)]
     if len(hosts) > 1:
-        found = [pair for pair in found if _names_framework(pair[0], pair[1].reading.context.matrix)] or found
+        found = [
+            pair for pair in found if variants.names_framework(pair[0].steps, pair[1].reading.context.matrix)
+        ] or found
         distinct: dict[tuple[object, ...], tuple[Variant, Host]] = {}
         found = [pair for pair in found if distinct.setdefault(_contents(pair[0]), pair) is pair]
     found = [
@@ -231,8 +235,3 @@ def _contents(variant: Variant) -> tuple[object, ...]:
     removes = any("uninstall" in step.options for step in variant.steps)
     sources = (source.address for step in variant.steps for source in step.sources)
     return (variant.python and variant.python.value, frozenset(pins), frozenset(sources), removes)
-
-
-def _names_framework(variant: Variant, matrix: Matrix) -> bool:
-    roles = (matrix.role(pin.name, pin.ecosystem) for step in variant.steps for pin in step.pins)
-    return any(role and (role.computes or role.role in ("front", "companion")) for role in roles)

@@ -49,6 +49,9 @@ def _cd(call: Call) -> None:
     # A README's `cd` into the folder of the clone, under whatever name, leaves a person at the project's top.
     if call.reading.by_hand and not back and (not found or found.kind == "missing"):
         target = ROOT
+    elif found and found.kind == "clone" and found.inside and target[0] != ".":
+        own = session.find(f"{ROOT}/{target}")
+        target = f"{ROOT}/{target}" if own and own.kind == "context" and "/" in target.strip("/") else target
     session.previous, session.directory = session.directory, session.previous if back else session.locate(target)
 
 

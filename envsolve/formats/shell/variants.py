@@ -34,6 +34,12 @@ def names_gpu_package(steps: Iterable[Step], matrix: Matrix) -> bool:
     return any(role and role.role != "dependency" for role in roles)
 
 
+def names_framework(steps: Iterable[Step], matrix: Matrix) -> bool:
+    """Whether the steps name what computes on the GPU, or a companion that is published with it."""
+    roles = (matrix.role(pin.name, pin.ecosystem) for step in steps if step.installer != "apt" for pin in step.pins)
+    return any(role and (role.computes or role.role == "front" or role.trait("variants-from")) for role in roles)
+
+
 def _environment(host: Host, environment: str) -> Variant:
     """An environment that does not see the image's packages starts by removing them."""
     made = host.environments.get(environment)
