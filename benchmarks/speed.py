@@ -21,6 +21,7 @@ from pathlib import Path
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 CASES = EXAMPLES.parent / "tests" / "cases"
+LIBRARIES = "argparse, json, dataclasses, yaml, packaging.requirements, resolvelib"
 TARGET = ["--gpu", "a100", "--driver", "535"]
 DOCKERFILE = """\
 FROM nvidia/cuda:12.1.1-cudnn8-runtime-ubuntu22.04
@@ -92,7 +93,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         many = prepare(Path(scratch))
         commands = {
-            "imports": [sys.executable, "-c", "import argparse, json, dataclasses, yaml, packaging.requirements"],
+            "imports": [sys.executable, "-c", f"import {LIBRARIES}"],
             "audit": [envsolve, "audit", "environment.yml", *TARGET],
             "audit Dockerfile": [envsolve, "audit", "Dockerfile", *TARGET],
             "fix --offline": [envsolve, "fix", "environment.yml", "--offline", *TARGET],

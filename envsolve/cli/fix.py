@@ -17,7 +17,7 @@ import argparse
 from envsolve.cli import options, output
 from envsolve.commands import fix, fix_paths
 from envsolve.commands.context import RunContext
-from envsolve.commands.repairing import Demands
+from envsolve.commands.proof import Demands
 from envsolve.machines.request import split
 
 _STATUS = {"fixed": 0, "unchanged": 0, "impossible": 1, "undecided": 3}

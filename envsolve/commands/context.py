@@ -99,7 +99,7 @@ class RunContext:
     directory: str = "."
     excluded: set[str] = field(default_factory=set)
     """The files that were skipped because a configuration excludes them."""
-    _by_folder: dict[str, RunContext] = field(default_factory=dict)
+    _by_path: dict[str, RunContext] = field(default_factory=dict)
     _by_config: dict[str, RunContext] = field(default_factory=dict)
     _machines: dict[object, tuple[Machine, ...]] = field(default_factory=dict)
     _unsaved: dict[str, Document] = field(default_factory=dict)
@@ -112,7 +112,7 @@ class RunContext:
         if unknown := set(self.options) - set(Options.__annotations__):
             raise TypeError(f"unexpected option {min(unknown)!r}")
         self.config = config.load(self.directory)
-        self._by_folder[self.directory] = self._by_config[self.config.path] = self
+        self._by_path[self.directory] = self._by_config[self.config.path] = self
         self.ignore = frozenset(split(*many(self.options.get("ignore")), *self.config.ignore))
         if self.ignore:
             from envsolve.report.code_pages import known
@@ -131,13 +131,15 @@ class RunContext:
 
     def at(self, path: str) -> RunContext:
         """The same run under the configuration that is nearest to a file or directory. Raises InputError."""
+        if path in self._by_path:
+            return self._by_path[path]
         is_file = os.path.isfile(path) or path in ("-", STDIN)
         if not (is_file or os.path.isdir(path)):
             return self
         folder = (os.path.dirname(path) or ".") if is_file else path
-        if folder not in self._by_folder:
-            self._by_folder[folder] = self._by_config.get(config.load(folder).path) or replace(self, directory=folder)
-        return self._by_folder[folder]
+        if folder not in self._by_path:
+            self._by_path[folder] = self._by_config.get(config.load(folder).path) or replace(self, directory=folder)
+        return self._by_path.setdefault(path, self._by_path[folder])
 
     def of(self, spec: Spec) -> RunContext:
         """The run that judges a spec. An installed environment is no part of the folder that it lies in."""

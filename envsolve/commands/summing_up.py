@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from envsolve.commands.context import RunContext
+from envsolve.commands.context import ABOUT_THE_GPU, RunContext
 from envsolve.model.errors import InputError
 from envsolve.model.findings import Finding
 from envsolve.model.machine import Machine
@@ -38,6 +38,12 @@ class JudgedFile(NamedTuple):
     @property
     def machine_names(self) -> list[str]:
         return list(map(str, self.machines))
+
+    def ignored(self) -> Iterator[object]:
+        """A key for each finding that the user set aside. What a spec for the CPU is spared does not count."""
+        if own := self.assessment:
+            spared = ABOUT_THE_GPU if self.setting.is_for_cpu(own.spec) else frozenset()
+            yield from ((found.code, found.span or self.path) for found in own.ignored if found.code not in spared)
 
     def verdicts(self, fail_on: str) -> Iterator[FileVerdict]:
         fail_on, names = fail_on or self.setting.config.fail_on or "error", self.machine_names
@@ -78,6 +84,7 @@ def sum_up(
         _picks=_picks(assessments),
         _judged=_judged(assessments, findings),
         _not_judged=_not_judged(assessments),
+        _ignored=len({found for file in files for found in file.ignored()}),
         _excluded=len(setting.excluded),
         _baseline=comparison,
     )

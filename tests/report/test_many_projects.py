@@ -34,6 +34,7 @@ def test_each_path_is_judged_under_its_nearest_configuration(run, project, paths
     first, second = (project(f"{name}/requirements.txt", TURING) for name in "ab")
     ran = run(f"audit {paths} --format json")
     assert (ran.status, verdicts(ran.json)) == (1, [(first, "pass"), (second, "fail")])
+    assert ran.json["ignored"] == 1
     assert [row["machine"] for row in ran.json["verdicts"]] == ["NVIDIA H100 (sm_90)", "NVIDIA A100 (sm_80)"]
 
 
