@@ -123,12 +123,22 @@ class Web:
             response.raw.decode_content = not url.endswith(".gz")
             yield cast(IO[bytes], response.raw)
 
-    def part(self, url: str, start: int, end: int) -> bytes:
-        """The bytes from `start` up to `end`, from a server that is known to serve ranges."""
-        headers = {"Range": f"bytes={start}-{end - 1}", "Accept-Encoding": "identity"}
-        response = self.session.get(url, headers=headers, timeout=self.timeout)
+    def size(self, url: str) -> int:
+        headers = {"Accept-Encoding": "identity"}
+        response = self.session.head(url, headers=headers, timeout=self.timeout, allow_redirects=True)
         response.raise_for_status()
-        return response.content if response.status_code == 206 else response.content[start:end]
+        return int(response.headers.get("Content-Length", 0))
+
+    def part(self, url: str, start: int, end: int) -> bytes:
+        """The bytes from `start` up to `end`; the whole file from a server that knows no ranges."""
+
+        def get() -> bytes:
+            headers = {"Range": f"bytes={start}-{end - 1}", "Accept-Encoding": "identity"}
+            response = self.session.get(url, headers=headers, timeout=self.timeout)
+            response.raise_for_status()
+            return response.content
+
+        return retrying(public(url), get, PAUSES[:1])
 
     @contextmanager
     def zip(self, url: str) -> Iterator[ZipFile]:

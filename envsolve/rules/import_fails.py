@@ -15,16 +15,36 @@ CODE = "import-fails"
 
 
 def finding(
-    importer: str, package: str, cause: str, symptom: str, span: Span | None, evidence: Evidence, certain: bool = True
+    cause: str, package: str, symptom: str, span: Span | None, evidence: Evidence, certain: bool = True
 ) -> Finding:
-    """`importer` names a release or the project, and `cause` says what it does. A warning when it may never run."""
+    """Only a warning when none of the project's entry points leads there."""
     return Finding(
         code=CODE,
         severity="error" if certain else "warning",
-        message=f"{importer} {cause}",
+        message=cause,
         help="`envsolve fix` adds the bounds that cure it",
         package=package,
         span=span,
         symptom=symptom,
         evidence=(evidence,),
     )
+
+
+def seen(
+    name: str, package: str, error: str, span: Span | None, evidence: Evidence, certain: bool, in_package: bool
+) -> Finding:
+    """An import that was run and failed. `in_package` is False when the project's own line raised the error."""
+    cure = "the releases that were tried fail too" if in_package else "the code must change here"
+    return Finding(
+        code=CODE,
+        severity="error" if certain else "warning",
+        message=f"{name} fails in the new environment: {error}",
+        help=cure,
+        package=package,
+        span=span,
+        evidence=(evidence,),
+    )
+
+
+def unchecked(reason: str) -> Finding:
+    return Finding(code=CODE, severity="note", message=f"the imports were not checked: {reason}")

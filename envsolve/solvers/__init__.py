@@ -1,6 +1,5 @@
 """Proofs by real solvers: rattler or conda for conda steps, uv for pip steps."""
 
-from envsolve.indexes import conda_settings, pip_settings
 from envsolve.solvers.lock import lock_text
 from envsolve.solvers.outcomes import NotCreated, Options, Outcome, Solved, Unreachable, Unsatisfiable
 from envsolve.solvers.sequence import solve
@@ -12,8 +11,6 @@ __all__ = [
     "Solved",
     "Unreachable",
     "Unsatisfiable",
-    "conda_settings",
     "lock_text",
-    "pip_settings",
     "solve",
 ]

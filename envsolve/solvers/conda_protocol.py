@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Protocol
 
 from envsolve.model.spec import Pin
@@ -38,6 +39,8 @@ class CondaRequest:
     """Builds to stay on while nothing forces another."""
     lowest: frozenset[str] = frozenset()
     """The pins that get their lowest version that works, from a solver that `finds_lowest`."""
+    cutoff: date | None = None
+    """The last day whose builds count, for a solver that knows dates."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from datetime import date, timedelta
 from fnmatch import fnmatchcase
 from functools import cache
 from importlib import metadata
@@ -24,6 +25,7 @@ from envsolve.solvers.state import InstallState
 
 _OLDEST_RATTLER = (0, 30)
 """conda itself may bring an older one, whose interface differs."""
+_DATE_STRIDE = timedelta(days=120)
 
 
 class CondaStep:
@@ -56,7 +58,11 @@ class CondaStep:
         return [record for record in self.records([pin])[pin.name] if meets(record, pin) and _accepts(record, python)]
 
     def solve(
-        self, pins: Sequence[Pin], lowest: frozenset[str] = frozenset(), preferred: Sequence[CondaRecord] = ()
+        self,
+        pins: Sequence[Pin],
+        lowest: frozenset[str] = frozenset(),
+        preferred: Sequence[CondaRecord] = (),
+        timely: bool = True,
     ) -> InstallState | Unsatisfiable:
         wanted = [pin for pin in pins if self.before.target.wants(pin)]
         own_pins = [pin for pin in wanted if not pin.only_constrains]
@@ -69,6 +75,15 @@ class CondaStep:
         while not isinstance(answer, CondaConflict) and (broken := _broken(wanted, answer, asked)):
             asked += broken
             answer = self._solver.solve(replace(request, pins=list(map(self._addressed, asked))))
+        if (
+            self.options.prefer
+            and timely
+            and not isinstance(answer, CondaConflict)
+            and "no-deps" not in self.step.options
+        ):
+            answer = (
+                self._earliest(replace(request, pins=list(map(self._addressed, asked))), self.options.prefer) or answer
+            )
         if isinstance(answer, CondaConflict):
             return Unsatisfiable(abridge(answer.explanation), tuple(pin for pin in wanted if pin.name in answer.names))
         own = {pin.name: pin for pin in reversed(wanted)}
@@ -82,6 +97,15 @@ class CondaStep:
 
     def install(self, pins: Sequence[Pin], prefix: str) -> None:
         self._solver.install(replace(self._request, pins=list(map(self._addressed, pins))), prefix)
+
+    def _earliest(self, request: CondaRequest, day: date) -> list[CondaRecord] | None:
+        """conda's builds are linked against each other, so the whole set moves to the first time at which it solves."""
+        while self._solver.finds_lowest and day < date.today():
+            answer = self._solver.solve(replace(request, cutoff=day))
+            if not isinstance(answer, CondaConflict):
+                return answer
+            day += _DATE_STRIDE
+        return None
 
     def _alone(self, pins: list[Pin]) -> list[CondaRecord] | CondaConflict:
         """`--no-deps`: the newest build of each pin, beside what is there."""

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
 
-from envsolve.indexes.errors import CannotAsk as CannotAsk
 from envsolve.matrix import catalogue
 from envsolve.matrix.catalogue import Matrix
 from envsolve.model.machine import Machine
@@ -31,6 +30,8 @@ class Options:
     """The seconds that one run of a solver, or one repair, may take."""
     python_moved: bool = True
     """False when the spec was written for this Python, so that a release with only older wheels was always compiled."""
+    prefer: date | None = None
+    """Take the releases of this day, and later ones only where those will not do."""
     matrix: Matrix = field(default_factory=catalogue.load, compare=False)
 
     def say(self, activity: str) -> None:
@@ -47,6 +48,8 @@ class Solved:
     unproved: tuple[str, ...] = ()
     """The packages that were set aside. Nothing is known of what they need."""
     machine: Machine = field(default_factory=Machine)
+    importable: frozenset[str] = frozenset()
+    """The conda packages that hold Python modules."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from datetime import date
 from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
@@ -14,6 +15,8 @@ from envsolve.indexes.errors import CannotAsk
 from envsolve.model.spec import Pin, Step
 from envsolve.model.versions import order, pip_allows
 from envsolve.solvers import uv
+from envsolve.solvers.dating import Cutoffs
+from envsolve.solvers.files import ReleaseFiles
 from envsolve.solvers.outcomes import Options, Unsatisfiable
 from envsolve.solvers.processes import abridge
 from envsolve.solvers.releases import TargetRelease, releases
@@ -22,6 +25,7 @@ from envsolve.solvers.step_indexes import StepIndexes
 from envsolve.solvers.uv_request import UvAnswer, UvRequest, ask
 
 _RENEWING = frozenset({"upgrade", "force-reinstall", "ignore-installed"})
+_DATED_ROUNDS = 16
 
 
 class PipStep:
@@ -33,6 +37,7 @@ class PipStep:
         uv.program()
         self.step, self.before, self.options = step, before, options
         self.indexes = StepIndexes.of(step, options)
+        self.files = ReleaseFiles(self.indexes, before.target)
         self._releases: dict[str, list[TargetRelease]] = {}
 
     def releases(self, pins: Iterable[Pin]) -> Mapping[str, list[TargetRelease]]:
@@ -49,16 +54,38 @@ class PipStep:
         usable = (each for each in self.releases([pin])[pin.name] if each.form in ("wheel", "source"))
         return any(pin.allows(each.version) and (pin.exact or not each.yanked) for each in usable)
 
-    def solve(self, pins: Sequence[Pin], lowest: frozenset[str] = frozenset()) -> InstallState | Unsatisfiable:
+    def solve(
+        self, pins: Sequence[Pin], lowest: frozenset[str] = frozenset(), timely: bool = True
+    ) -> InstallState | Unsatisfiable:
+        """`timely` is False for a trial in which only the existence of a solution matters."""
         self.indexes.knock()
         wanted = [pin for pin in pins if self.before.target.wants(pin)]
         aside = [pin for pin in wanted if not pin.only_constrains and self._cannot_ask_for(pin)]
         request = self._request(wanted, aside, lowest)
         with TemporaryDirectory(prefix="envsolve-") as folder:
-            request, answer = self._settle(request, folder)
+            dated = self._dated(request, self.options.prefer, folder) if timely and self.options.prefer else None
+            request, answer = dated or self._settle(request, folder)
+        self.files.save()
         if answer.conflict:
             return Unsatisfiable(abridge(answer.conflict), _implicated(answer.conflict, wanted))
         return self._after(request, answer, wanted)
+
+    def _dated(self, request: UvRequest, day: date, folder: str) -> tuple[UvRequest, UvAnswer] | None:
+        """None when no cut-off is to blame for a conflict, or moving them does not end it."""
+        cutoffs = Cutoffs(day, self.releases, self.files, self.before.target, self.options.matrix)
+        wanted = [pin for pin in (*request.pins, *request.constraints) if not self._is_installed(pin)]
+        cutoffs.admit(wanted)
+        cutoffs.follow(wanted, request.installed)
+        for _ in range(_DATED_ROUNDS):
+            dated, answer = self._settle(replace(request, cutoff=cutoffs.day, later=dict(cutoffs.later)), folder)
+            wheelless = answer.passed_over | _lacking_wheels(answer.conflict)
+            if cutoffs.admit([Pin(name, "pip") for name in wheelless - request.installed.keys()]):
+                continue
+            if not answer.conflict:
+                return dated, answer
+            if not cutoffs.widen({**dict.fromkeys(_lacking_wheels(answer.conflict), ""), **answer.too_new}):
+                break
+        return None
 
     def _cannot_ask_for(self, pin: Pin) -> bool:
         if not pin.url:
@@ -104,8 +131,18 @@ class PipStep:
             better = self._informed(request, answer.by_address)
             added = better.stand_ins - request.stand_ins
             if better.excluded == request.excluded and not any(_matters(*each, answer) for each in added):
-                return self._without_needless_swaps(request, answer, folder)
+                if not (needs := self._source_needs(request, answer)):
+                    return self._without_needless_swaps(request, answer, folder)
+                better = replace(request, needs={**request.needs, **needs})
             request = better
+
+    def _source_needs(self, request: UvRequest, answer: UvAnswer) -> dict[tuple[str, str], list[str]]:
+        """What the source distributions newly chosen require, where their metadata says so."""
+        chosen = (
+            request.stand_ins.intersection(answer.versions.items()) - request.needs.keys() - request.installed.items()
+        )
+        opened = ((release, self.files.contents(*release)) for release in sorted(chosen))
+        return {release: contents.requires for release, contents in opened if contents and contents.requires}
 
     def _informed(self, request: UvRequest, by_address: str = "") -> UvRequest:
         exact = {pin.name: pin for pin in request.pins if pin.exact}
@@ -114,7 +151,7 @@ class PipStep:
             for name, known in self._releases.items()
             for release in known
             if release.form == "source"
-            and (exact[name].allows(release.version) if name in exact else not release.yanked)
+            and (exact[name].allows(release.version) if name in exact else _in_time(release, name, request))
         )
         absent = {pin.name for pin in request.pins if self._is_elsewhere(pin)} | ({by_address} - {""})
         pins = [pin for pin in request.pins if pin.name not in absent]
@@ -150,6 +187,10 @@ class PipStep:
         unproved += [*(pin.name or public(pin.url) for pin in aside), *sorted(request.excluded)]
         step = replace(self.step, pins=tuple(pins), sources=self.indexes.kept, resolved=True)
         return self.before.after_pip(step, unproved)
+
+
+def _in_time(release: TargetRelease, name: str, request: UvRequest) -> bool:
+    return not release.yanked and release.uploaded <= (request.later.get(name) or request.cutoff or "9")
 
 
 def _matters(name: str, version: str, answer: UvAnswer) -> bool:

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import os
+import signal
 import subprocess
+import sys
 import textwrap
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from envsolve.indexes.errors import CannotAsk
 from envsolve.model.text import redact
@@ -29,6 +32,7 @@ def run(
             stderr=subprocess.PIPE,
             encoding="utf-8",
             errors="replace",
+            start_new_session=True,
         )
     except OSError as error:
         raise CannotAsk(f"{name} could not be run: {error.strerror}") from None
@@ -38,9 +42,18 @@ def run(
         except subprocess.TimeoutExpired:
             raise CannotAsk(f"{name} gave no answer within {limit:g} s") from None
         finally:
-            process.kill()
+            _end(process)
             process.wait()
     return subprocess.CompletedProcess(command, process.returncode, output, errors)
+
+
+def _end(process: subprocess.Popen[str]) -> None:
+    """With all that it started: a build leaves compilers running."""
+    if sys.platform == "win32":
+        process.kill()
+    else:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
 
 
 def abridge(text: str) -> str:

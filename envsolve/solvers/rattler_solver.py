@@ -87,7 +87,7 @@ class RattlerSolver:
             virtual_packages=[_virtual(*each) for each in request.target.virtual_packages().items()],
             timeout=timedelta(seconds=self._options.limit),
             channel_priority=_PRIORITIES[request.priority],
-            exclude_newer=self._cutoff(),
+            exclude_newer=datetime.combine(request.cutoff, time.max) if request.cutoff else self._cutoff(),
             timestamp_policy="allow-missing",
             strategy="lowest-direct" if request.lowest else "highest",
             channel_relations="disabled" if self._options.sources or self._options.wheelhouse else None,

@@ -26,6 +26,15 @@ class TargetRelease:
     version: str
     form: Form
     yanked: bool
+    uploaded: str = ""
+    """The day of its first file that the target can use; empty when the index gives no dates."""
+    pure: bool = False
+    """Whether no release of the project has ever had a compiled wheel."""
+
+    @property
+    def ready(self) -> bool:
+        """Whether it installs without a compiler, as far as the listing shows."""
+        return self.form == "wheel" or (self.form == "source" and self.pure)
 
 
 def releases(files: Iterable[IndexFile], target: SolveTarget, options: Options) -> list[TargetRelease]:
@@ -37,6 +46,7 @@ def releases(files: Iterable[IndexFile], target: SolveTarget, options: Options) 
             grouped[_version(file.version)].append(file)
     found: list[TargetRelease] = []
     superseded = left_behind = False
+    pure = all(tag.platform == "any" for group in grouped.values() for file in group for tag in file.tags)
     for version in sorted(grouped, reverse=True):
         group = grouped[version]
         form = _form(group, target)
@@ -44,7 +54,9 @@ def releases(files: Iterable[IndexFile], target: SolveTarget, options: Options) 
         if form == "source" and superseded and options.python_moved:
             left_behind |= _only_older_wheels(group, target)
             form = "outgrown" if left_behind else form
-        found.append(TargetRelease(str(version), form, all(file.yanked for file in group)))
+        usable = [file for file in group if not target.tags.isdisjoint(file.tags)] or group
+        uploaded = min(file.uploaded[:10] for file in usable)
+        found.append(TargetRelease(str(version), form, all(file.yanked for file in group), uploaded, pure))
     return found[::-1]
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 from envsolve.indexes.errors import CannotAsk
 from envsolve.matrix.catalogue import Matrix
@@ -11,6 +12,7 @@ from envsolve.model.spec import Step, Variant
 from envsolve.model.text import redact
 from envsolve.model.versions import minor
 from envsolve.solvers.conda_step import CondaStep
+from envsolve.solvers.memory import remembered
 from envsolve.solvers.outcomes import Options, Outcome, Solved, Unreachable, Unsatisfiable
 from envsolve.solvers.pip_step import PipStep
 from envsolve.solvers.state import InstallState, pep440, pypi_names
@@ -19,15 +21,20 @@ from envsolve.solvers.target import SolveTarget
 
 def solve(variant: Variant, machine: Machine, python: str, options: Options) -> Outcome:
     """`python` is the `X.Y` to solve for, unless a conda step names Python itself."""
+    work = partial(_solve, variant, machine, python, options)
     try:
-        state = start(variant, machine, python, options.matrix)
-        for step in variant.steps:
-            after = advance(state, step, options)
-            if isinstance(after, Unsatisfiable):
-                return after
-            state = after
+        return remembered(("solve", machine, python), variant, options, work, lambda found: isinstance(found, Solved))
     except CannotAsk as error:
         return Unreachable(redact(str(error)))
+
+
+def _solve(variant: Variant, machine: Machine, python: str, options: Options) -> Solved | Unsatisfiable:
+    state = start(variant, machine, python, options.matrix)
+    for step in variant.steps:
+        after = advance(state, step, options)
+        if isinstance(after, Unsatisfiable):
+            return after
+        state = after
     return finish(variant, state)
 
 
@@ -59,4 +66,5 @@ def advance(state: InstallState, step: Step, options: Options) -> InstallState |
 
 def finish(variant: Variant, state: InstallState) -> Solved:
     resolved = replace(variant, steps=state.steps)
-    return Solved(resolved, minor(state.target.python), state.unproved, state.target.machine)
+    importable = frozenset(record.name for record in state.records if record.uses_python)
+    return Solved(resolved, minor(state.target.python), state.unproved, state.target.machine, importable)

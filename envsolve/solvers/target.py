@@ -68,12 +68,12 @@ class SolveTarget:
             found["__cuda_arch"] = min(gpu.arch for gpu in self.machine.gpus).dotted
         return found
 
-    def wants(self, pin: Pin) -> bool:
+    def wants(self, pin: Pin, extra: str = "") -> bool:
         """Whether a pin's marker holds here. One that cannot be evaluated counts as true."""
         if not pin.marker:
             return True
         try:
-            return Marker(pin.marker).evaluate(self._marker_values())
+            return Marker(pin.marker).evaluate({**self._marker_values(), "extra": extra})
         except (InvalidMarker, UndefinedComparison, UndefinedEnvironmentName):
             return True
 

@@ -43,6 +43,12 @@ class UvRequest:
     excluded: frozenset[str] = frozenset()
     lowest: frozenset[str] = frozenset()
     """The pins that get their lowest version that works; all others get their highest."""
+    needs: Mapping[tuple[str, str], Sequence[str]] = field(default_factory=dict)
+    """What the source distributions behind some stand-ins say that they require."""
+    cutoff: str = ""
+    """The last day whose releases count."""
+    later: Mapping[str, str] = field(default_factory=dict)
+    """Another such day for some packages."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +61,8 @@ class UvAnswer:
     """The projects of which uv turned down a release without looking at what it needs."""
     by_address: str = ""
     """A package that another one requires by address, which stopped the run."""
+    too_new: Mapping[str, str] = field(default_factory=dict)
+    """The packages that a cut-off held back in a conflict, with the day of the release wanted when uv names one."""
 
 
 def settings(indexes: StepIndexes, names: Sequence[str] = ()) -> dict[str, object]:
@@ -89,7 +97,8 @@ def ask(request: UvRequest, indexes: StepIndexes, target: SolveTarget, folder: s
         return UvAnswer({}, {}, one_line(message), passed_over, canonical(found[1]))
     if "No solution found" not in message or re.search(r"could not be queried|network was disabled", message):
         raise CannotAsk(f"uv could not finish: {one_line(message.rpartition('hint: ')[2])}")
-    return UvAnswer({}, {}, _plain(message), passed_over)
+    held = re.findall(r"`([\w.-]+)` was filtered by `exclude-newer(?:[^\n]*?published at ([\d-]{10}))?", message)
+    return UvAnswer({}, {}, _plain(message), passed_over, too_new=dict(held))
 
 
 def _passed_over(log: str) -> frozenset[str]:
@@ -109,18 +118,20 @@ def backend_flags(flags: frozenset[str], options: Options) -> list[str]:
 def _choosing(request: UvRequest, options: Options) -> list[str]:
     """The flags that change which releases are picked."""
     own = {name: value for name, _, value in (flag.partition("=") for flag in request.flags)}
+    day = request.cutoff or options.as_of
     values = {
         "prerelease": "allow" if "pre" in own else own.get("prerelease"),
         "resolution": "lowest-direct" if request.lowest else own.get("resolution"),
-        "exclude-newer": f"{options.as_of}T23:59:59Z" if options.as_of else own.get("exclude-newer"),
+        "exclude-newer": f"{day}T23:59:59Z" if day else own.get("exclude-newer"),
     }
     flags = [f"--{name}={value}" for name, value in values.items() if value]
+    flags += [f"--exclude-newer-package={name}={later}T23:59:59Z" for name, later in request.later.items()]
     return flags + ["--no-deps"] * ("no-deps" in own) + backend_flags(request.flags, options)
 
 
 def _index(url: str, indexes: StepIndexes, names: Sequence[str]) -> dict[str, object]:
     """Under a cut-off, uv would refuse every file of an index that gives no dates."""
-    if indexes.options.as_of and names:
+    if (indexes.options.as_of or indexes.options.prefer) and names:
         files = next(filter(None, (indexes.project(url, name) for name in names)), ())
         if not any(file.uploaded for file in files):
             return {"url": url, "exclude-newer": False}
@@ -142,7 +153,12 @@ def _write(request: UvRequest, indexes: StepIndexes, target: SolveTarget, folder
     for name, version in [*request.stand_ins, *request.installed.items(), (_REST, "0")]:
         _stand_in(stand_ins, name, version, target)
     names = [pin.name for pin in request.pins]
-    metadata = [{"name": name, "version": request.installed[name]} for name in request.complete]
+    metadata: list[dict[str, object]] = [
+        {"name": name, "version": request.installed[name]} for name in request.complete
+    ]
+    metadata += [
+        {"name": name, "version": version, **_needing(needs)} for (name, version), needs in request.needs.items()
+    ]
     config = {
         **settings(indexes, names),
         "find-links": [*indexes.links, stand_ins],
@@ -169,6 +185,11 @@ def _write(request: UvRequest, indexes: StepIndexes, target: SolveTarget, folder
                 file.write("\n".join(lines) + "\n")
             arguments += [f"--{flag}", f"{flag}.txt"]
     return arguments
+
+
+def _needing(needs: Sequence[str]) -> dict[str, object]:
+    extras = {extra for text in needs for extra in re.findall(r"extra == ['\"]([\w.-]+)", text)}
+    return {"requires-dist": list(needs), "provides-extras": sorted(extras)}
 
 
 def _page_for(pin: Pin, folder: str) -> str:

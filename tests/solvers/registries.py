@@ -69,13 +69,14 @@ class Registry:
     def asked(self, prefix):
         return any(path.startswith(f"/{prefix}") for path in self.server.requests)
 
-    def wheel(self, name, version, *requires, tag="py3-none-any", index="simple", uploaded=""):
-        path = write_wheel(self.root / index / name, name, version, *requires, tag=tag)
+    def wheel(self, name, version, *requires, tag="py3-none-any", index="simple", uploaded="", **more):
+        path = write_wheel(self.root / index / name, name, version, *requires, tag=tag, **more)
         if uploaded:
             listing = path.parent / "dates.json"
             files = json.loads(listing.read_text())["files"] if listing.exists() else []
             files.append(
                 {"filename": path.name, "url": path.name, "hashes": {}, "upload-time": f"{uploaded}T12:00:00Z"}
+                | {"size": path.stat().st_size}
             )
             listing.write_text(json.dumps({"meta": {"api-version": "1.1"}, "name": name, "files": files}))
         return f"{self.url}/{index}/{name}/{path.name}"
@@ -114,7 +115,8 @@ class Registry:
         self.conda(name, version, f"python {python}.*", *depends, **more)
 
 
-def write_wheel(folder, name, version, *requires, tag="py3-none-any"):
+def write_wheel(folder, name, version, *requires, tag="py3-none-any", modules=None, home=""):
+    """`modules` has the text of each file; by default there is one module of the same name."""
     folder.mkdir(parents=True, exist_ok=True)
     module = name.replace("-", "_")
     info = f"{module}-{version}.dist-info"
@@ -122,10 +124,11 @@ def write_wheel(folder, name, version, *requires, tag="py3-none-any"):
         "Metadata-Version: 2.1",
         f"Name: {name}",
         f"Version: {version}",
+        f"Home-page: {home}",
         *(f"Requires-Dist: {r}" for r in requires),
     ]
     files = {
-        f"{module}.py": f"version = {version!r}\n",
+        **(modules or {f"{module}.py": f"version = {version!r}\n"}),
         f"{info}/METADATA": "\n".join(lines) + "\n",
         f"{info}/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n",
     }

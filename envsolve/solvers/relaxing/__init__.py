@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from envsolve.indexes.errors import CannotAsk
 from envsolve.model.changes import PinChange
@@ -13,7 +14,8 @@ from envsolve.model.spec import Pin, Step, Variant
 from envsolve.model.text import redact
 from envsolve.model.versions import canonical
 from envsolve.solvers import sequence
-from envsolve.solvers.outcomes import Options, Outcome, Unreachable, Unsatisfiable
+from envsolve.solvers.memory import remembered
+from envsolve.solvers.outcomes import Options, Outcome, Solved, Unreachable, Unsatisfiable
 from envsolve.solvers.relaxing.conda import CondaRelaxer
 from envsolve.solvers.relaxing.pip import PipRelaxer
 from envsolve.solvers.relaxing.search import Revision, search
@@ -32,7 +34,9 @@ def loosen(variant: Variant, machine: Machine, python: str, options: Options, *,
     """`keep` names the pins that must stay as they are. Python never leaves the `X.Y` that its pin names."""
     kept = frozenset(name for each in keep for name in (canonical(each), *pypi_names(each)))
     try:
-        return _Loosening(variant, options, kept).run(sequence.start(variant, machine, python, options.matrix))
+        work = partial(_Loosening(variant, options, kept).run, sequence.start(variant, machine, python, options.matrix))
+        question = ("loosen", machine, python, kept)
+        return remembered(question, variant, options, work, lambda found: isinstance(found.outcome, Solved))
     except CannotAsk as error:
         return Loosened((), Unreachable(redact(str(error))))
 

@@ -37,7 +37,7 @@ class CondaRelaxer:
         self._python = minor(stated[0]) if len(numbers(stated[0])) > 1 else ""
 
     def solve(self, pins: Sequence[Pin], lowest: frozenset[str] = frozenset()) -> InstallState | Unsatisfiable:
-        return self._conda.solve(pins, lowest, self._preferred)
+        return self._conda.solve(pins, lowest, self._preferred, timely=False)
 
     def as_written(self) -> tuple[list[Revision], InstallState] | Unsatisfiable:
         solved = self._conda.solve(self.pins)

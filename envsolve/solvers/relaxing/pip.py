@@ -30,7 +30,7 @@ class PipRelaxer:
         """They keep pip from replacing a kept package that an earlier step installed."""
 
     def solve(self, pins: Sequence[Pin], lowest: frozenset[str] = frozenset()) -> InstallState | Unsatisfiable:
-        return self._pip.solve([*pins, *self._guards], lowest)
+        return self._pip.solve([*pins, *self._guards], lowest, timely=False)
 
     def as_written(self) -> tuple[list[Revision], InstallState] | Unsatisfiable:
         free = self._unguarded([])
