@@ -5,21 +5,24 @@ The names in `__all__` are the public API. They load on first use, so that the c
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from envsolve.api import audit, explain, fix, probe, verify
+    from envsolve.api import audit, create, explain, fix, probe, verify
     from envsolve.model.errors import InputError
     from envsolve.model.findings import Finding
     from envsolve.model.machine import Machine
+    from envsolve.report.creation import Creation
     from envsolve.report.results import Audit, Fix, Verification
 
 __version__ = "0.1.0"
 __all__ = [
     "Audit",
+    "Creation",
     "Finding",
     "Fix",
     "InputError",
     "Machine",
     "Verification",
     "audit",
+    "create",
     "explain",
     "fix",
     "probe",

@@ -16,22 +16,29 @@ from envsolve.machines.request import split
 from envsolve.model.errors import InputError
 from envsolve.model.findings import Finding
 from envsolve.model.machine import Machine
+from envsolve.report.creation import Creation
 from envsolve.report.results import Audit, Fix, Verification
 from envsolve.resolve.assessment import Assessor
 
 __all__ = [
     "Audit",
+    "Creation",
     "Finding",
     "Fix",
     "InputError",
     "Machine",
     "Verification",
     "audit",
+    "create",
     "explain",
     "fix",
     "probe",
     "verify",
 ]
+
+if TYPE_CHECKING:
+    from envsolve.commands.fix import FixRequest
+    from envsolve.commands.proof import Demands
 
 if sys.version_info >= (3, 11):
     from typing import Unpack
@@ -53,6 +60,7 @@ def audit(
     env: Path = "",
     fail_on: Literal["error", "warning"] | None = None,
     solve: bool = False,
+    baseline: Path = "",
     **options: Unpack[SolverOptions],
 ) -> Audit:
     """Judge files, directories (by default the current one) or an installed environment."""
@@ -62,7 +70,7 @@ def audit(
     files = many(paths) or (() if env else (".",))
     setting, solving = _prepared(files, options)
     assess = solving.assess if solve else Assessor.assess
-    return auditing.audit(setting, files, os.fspath(env), fail_on or "", assess)
+    return auditing.audit(setting, files, os.fspath(env), fail_on or "", assess, baseline=os.fspath(baseline))
 
 
 def fix(
@@ -79,18 +87,37 @@ def fix(
     **options: Unpack[SolverOptions],
 ) -> Fix:
     """Find the smallest change that makes a spec work. Nothing is written without `write`, `output` or `lock`."""
-    from envsolve.commands import fix as fixing
-    from envsolve.commands import repairing
+    from envsolve.commands import fix_paths
+    from envsolve.commands.proof import Demands
 
-    _choice("strategy", strategy, "minimal", "latest")
-    if write and output:
-        raise InputError("pass `write` or `output`, not both")
     setting, solving = _prepared(many(path), options)
-    demands = repairing.Demands(offline, verify, bool(require_proof or lock), setting.launcher)
-    request = fixing.FixRequest(
-        write, os.fspath(output), os.fspath(lock), split(*many(keep)), strategy == "latest", demands
-    )
-    return fixing.fix(setting, os.fspath(path), request, solving)
+    demands = Demands(offline, verify, bool(require_proof or lock), setting.launcher)
+    request = _fix_request(write, output, lock, keep, strategy, demands)
+    return fix_paths.fix_one(setting, os.fspath(path), request, solving)
+
+
+def create(
+    path: Path = ".",
+    *,
+    prefix: Path,
+    imports: str | Sequence[str] = (),
+    build_all: bool = False,
+    write: bool = False,
+    output: Path = "",
+    offline: bool = False,
+    strategy: Literal["minimal", "latest"] = "minimal",
+    keep: str | Sequence[str] = (),
+    lock: Path = "",
+    **options: Unpack[SolverOptions],
+) -> Creation:
+    """Build an environment in which a project runs, and keep it. This builds sources and imports packages."""
+    from envsolve.commands import create as creating
+    from envsolve.commands.proof import Demands
+
+    setting, solving = _prepared(many(path), options)
+    fixing = _fix_request(write, output, lock, keep, strategy, Demands(offline, launcher=setting.launcher))
+    request = creating.CreateRequest(os.fspath(prefix), fixing, split(*many(imports)), build_all)
+    return creating.create(setting, os.fspath(path), request, solving)
 
 
 def verify(
@@ -141,11 +168,22 @@ def explain(
         raise InputError(f"cannot be read: {error.strerror}", path) from None
 
 
+def _fix_request(
+    write: bool, output: Path, lock: Path, keep: str | Sequence[str], strategy: str, demands: Demands
+) -> FixRequest:
+    from envsolve.commands.fix import FixRequest
+
+    _choice("strategy", strategy, "minimal", "latest")
+    if write and output:
+        raise InputError("pass `write` or `output`, not both")
+    return FixRequest(write, os.fspath(output), os.fspath(lock), split(*many(keep)), strategy == "latest", demands)
+
+
 def _prepared(paths: Sequence[str], options: SolverOptions) -> tuple[RunContext, Solving]:
     solver, source = options.pop("solver", ""), many(options.pop("source", ()))
     solving = Solving.of(solver, source, os.fspath(options.pop("wheelhouse", "")), options.pop("as_of", ""))
     setting = _setting(paths, cast(Options, options))
-    return setting, replace(solving, matrix=setting.matrix)
+    return setting, solving
 
 
 def _setting(paths: Sequence[str], options: Options) -> RunContext:

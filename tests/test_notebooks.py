@@ -9,7 +9,7 @@ from nbclient import NotebookClient
 
 NOTEBOOKS = Path(__file__).parent.parent / "notebooks"
 STORIES = {
-    "revive": (["fail", "fail", "fixed", "fixed", "pass"], "torch.rfft"),
+    "revive": (["fail", "fail", "fixed"], "torch==2.1.0"),
     "fleet": (["fail", "fixed", "impossible", "fixed"], "<Figure"),
 }
 

@@ -4,21 +4,20 @@ from __future__ import annotations
 
 import argparse
 import gc
-import os
 import sys
 from collections.abc import Sequence
 from functools import partial
 from importlib import import_module
 
 from envsolve import __version__
-from envsolve.model.errors import InputError
-from envsolve.report.style import plain
+from envsolve.cli import streams
 
 __all__ = ["main"]
 
 _COMMANDS = {
     "audit": "judge specs or an installed environment against a GPU",
     "fix": "find the smallest change that makes a spec work",
+    "create": "build an environment in which a project runs",
     "verify": "launch kernels in an environment",
     "probe": "describe this machine",
     "explain": "name the cause of an error log, or explain a finding code",
@@ -29,6 +28,7 @@ _COMMANDS = {
 _FIXED_WIDTH = partial(argparse.RawDescriptionHelpFormatter, width=100)
 _EPILOG = """\
 examples:
+  envsolve create --prefix env
   envsolve audit environment.yml --gpu rtx4090 --driver 535
   envsolve fix requirements.txt --gpu h100 --write
   envsolve explain train.log
@@ -40,19 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     gc.set_threshold(50_000)  # Start-up makes many objects and no garbage.
     words = list(sys.argv[1:] if argv is None else argv)
-    for stream in (sys.stdout, sys.stderr):
-        getattr(stream, "reconfigure", lambda **_: None)(errors="backslashreplace")
-    try:
-        status = _dispatch(words)
-        sys.stdout.flush()
-    except InputError as error:
-        print(f"envsolve: error: {plain(str(error))}", file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        return 130
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+    status = streams.guarded(lambda: _dispatch(words))
     if argv is None:
         gc.freeze()  # The process is about to end; a last collection would only delay that.
     return status

@@ -24,7 +24,7 @@ def launcher_words(command: str) -> tuple[str, ...]:
 def launched(launcher: Sequence[str]) -> tuple[str, Machine]:
     """The name of the host that a launcher leads to, and what a probe finds there."""
     from envsolve.environments.launcher import probe
-    from envsolve.machines.machine_file import Reader
+    from envsolve.machines.machine_file import MachineFileReader
 
-    node = Reader().node(json.loads(probe(launcher)))
+    node = MachineFileReader().node(json.loads(probe(launcher)))
     return node.name, replace(node.machine, origin=f"a probe through {' '.join(launcher)}")

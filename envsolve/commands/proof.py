@@ -1,4 +1,4 @@
-"""Proving an edited spec: solve it, relax the pins that conflict, and launch kernels when asked."""
+"""Proving an edited spec: solve it, cure its imports, and launch kernels when asked."""
 
 from __future__ import annotations
 
@@ -6,20 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from envsolve.commands.proving import Solving, rejudged
+from envsolve.commands.proving import Solving, code_beside, stack_name
 from envsolve.formats.drafts import Draft
-from envsolve.model.changes import NotEditable
 from envsolve.model.checks import Check
-from envsolve.model.errors import InputError
-from envsolve.model.versions import numbers
 from envsolve.report.results import Proof
 from envsolve.resolve.assessment import Assessor, JudgedStack
-from envsolve.rules import not_solved
 
 if TYPE_CHECKING:
+    from envsolve.commands.settling import Settled
     from envsolve.solvers import Solved
-
-_HELD = ("framework", "front", "plugin", "companion", "selector")
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +39,7 @@ class Repaired:
     unproved: tuple[str, ...] = ()
     lock: str = ""
     checks: tuple[Check, ...] = ()
-    solved: Solved | None = None
+    solved: Settled | None = None
     """The set that the solvers chose, which `create` installs."""
 
 
@@ -67,48 +62,38 @@ def prove(
     solving: Solving,
     demands: Demands,
 ) -> Repaired | Blocked:
-    """Prove one variant of a draft that the rules pass. The result's draft holds the edits that the proof needed."""
+    """Prove one variant of a draft that the rules pass. The result's draft holds the edits that the proof needed.
+
+    A spec that needed no change is solved only on demand, or to check the imports of the code beside it.
+    """
     if demands.offline and not solving.wheelhouse:
-        return _unproved(draft, "no solver was asked (--offline)", demands)
+        why = "no solver was asked (--offline)"
+        return _unproved(draft, why, demands) if draft.changed or demands.beyond_matrix else Repaired(draft)
+    code = solving.revival.code if solving.revival else code_beside(draft.spec)
+    optional = not draft.changed and not demands.beyond_matrix
+    if optional and not code.uses:
+        return Repaired(draft)
     from envsolve import solvers
-    from envsolve.solvers.relaxing import loosen
+    from envsolve.commands.settling import Settler, Unsettled
 
-    trials = _trials(assessor, draft, variant_number)
-    lead = min(trials, key=lambda trial: numbers(trial.machine.driver.version) if trial.machine.driver else (9999,))
-    stack = lead.stack
-    solving.say(f"proving {_name(lead)}")
-    held = frozenset(package.name for package in stack.packages.values() if package.kind.role in _HELD)
-    options = solving.options(python_moved=stack.python != old_python)
-    loosened = loosen(stack.variant, lead.machine, stack.python, options, keep=held | keep)
-    outcome = loosened.outcome
-    if isinstance(outcome, solvers.Unreachable):
-        return _unproved(draft, f"the solver could not be asked: {outcome.reason}", demands)
-    if isinstance(outcome, solvers.Unsatisfiable):
-        apart = outcome.pins and not any(pin.name in stack.packages or pin.name in held for pin in outcome.pins)
-        reason = f"{_name(lead)} does not solve: {not_solved.one_line(outcome.explanation)}"
-        return Blocked((reason,), python=stack.python if apart else "")
-    try:
-        draft = draft.edited(stack.variant, loosened.changes)
-    except (NotEditable, InputError) as error:
-        return Blocked((f"the pins that conflict cannot be loosened: {error}",))
-    judged = [rejudged(assessor, draft.spec, trial, outcome) for trial in trials]
-    again = _trials(assessor, draft, variant_number)
-    if errors := [f for trial in (*judged, *again) for f in trial.findings if f.severity == "error"]:
-        return Blocked((f"{_name(lead)} solves to a set in which {errors[0].message}",))
-    repaired = Repaired(
-        draft,
-        "solved",
-        f"for Python {outcome.python or stack.python}",
-        unproved=outcome.unproved,
-        lock=solvers.lock_text(outcome),
-        solved=outcome,
-    )
-    return _launched(repaired, outcome, judged, solving, demands) if demands.verify else repaired
-
-
-def _trials(assessor: Assessor, draft: Draft, number: int) -> list[JudgedStack]:
-    variant = draft.spec.variants[number]
-    return [trial for trial in assessor.assess(draft.spec).trials if trial.stack.variant is variant]
+    solving = replace(solving, matrix=assessor.matrix)
+    settler = Settler(variant_number, old_python, assessor, keep, solving, code)
+    found = settler.solve(draft)
+    if optional and (isinstance(found, Unsettled) or found.draft.changed):
+        return Repaired(draft)
+    if isinstance(found, Unsettled):
+        return (
+            _unproved(draft, found.reason, demands) if found.unasked else Blocked((found.reason,), python=found.python)
+        )
+    found, uncured = settler.cure(found)
+    if uncured and not solving.revival:
+        return Blocked(tuple(f"no release cures this: {cause}" for cause in uncured[:3]), final=True)
+    if optional and not found.draft.changed:
+        return Repaired(draft)
+    solved = found.solved
+    note, lock = f"for Python {solved.python}", solvers.lock_text(solved)
+    repaired = Repaired(found.draft, "solved", note, solved.unproved, lock, solved=found)
+    return _launched(repaired, solved, found.judged, solving, demands) if demands.verify else repaired
 
 
 def _unproved(draft: Draft, why: str, demands: Demands) -> Repaired | Blocked:
@@ -121,7 +106,7 @@ def _launched(
     repaired: Repaired, solved: Solved, trials: Sequence[JudgedStack], solving: Solving, demands: Demands
 ) -> Repaired | Blocked:
     from envsolve import solvers
-    from envsolve.environments import creation
+    from envsolve.environments import installing
     from envsolve.environments.runner import launch
 
     solving.say("building a throw-away environment")
@@ -129,17 +114,13 @@ def _launched(
         name: mention.value for name, mention in trials[0].stack.variant.variables.items() if not solved.variant.image
     }
     try:
-        with creation.create(solved, solving.options()) as python:
+        with installing.throw_away(solved, solving.options()) as python:
             solving.say("launching kernels")
             result = launch(python, launcher=demands.launcher, variables=variables)
     except solvers.NotCreated as error:
-        return Blocked((f"{_name(trials[0])} could not be installed: {error}",))
+        return Blocked((f"{stack_name(trials[0])} could not be installed: {error}",))
     if result.verdict == "pass":
         return replace(repaired, proof="launched", checks=result.checks)
     why = next((check.detail for check in result.checks if check.status == "fail"), "")
     why = result.findings[0].message if result.findings else why or "no kernel could be launched"
-    return Blocked((f"{_name(trials[0])} did not launch: {why}",), result.checks, final=not result.gpus)
-
-
-def _name(trial: JudgedStack) -> str:
-    return ", ".join(trial.stack.frameworks) or "the spec"
+    return Blocked((f"{stack_name(trials[0])} did not launch: {why}",), result.checks, final=not result.gpus)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -11,12 +12,15 @@ from envsolve.machines.request import split
 from envsolve.matrix import catalogue
 from envsolve.matrix.catalogue import Matrix
 from envsolve.model.errors import InputError
+from envsolve.model.findings import Finding
 from envsolve.model.spec import Spec
 from envsolve.resolve.assessment import Assessment, Assessor, JudgedStack
-from envsolve.rules import not_solved
+from envsolve.rules import import_fails, not_solved
 
 if TYPE_CHECKING:
     from envsolve import solvers
+    from envsolve.commands.revival import Revival
+    from envsolve.imports.project import ProjectCode
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +33,8 @@ class Solving:
     as_of: date | None = None
     progress: Callable[[str], None] | None = None
     matrix: Matrix | None = None
+    revival: Revival | None = None
+    """Set by `create`, which prefers the releases of the project's own time."""
 
     @staticmethod
     def of(
@@ -56,13 +62,15 @@ class Solving:
             self.as_of,
             progress=self.progress,
             python_moved=python_moved,
+            prefer=self.revival.day if self.revival else None,
             matrix=self.matrix or catalogue.load(),
         )
         return replace(options, solver="conda" if self.solver == "conda" else "rattler") if self.solver else options
 
     def assess(self, assessor: Assessor, spec: Spec) -> Assessment:
         """The audit of what the solvers would really install."""
-        return assessor.assess(spec, lambda trial: self._solved(assessor, spec, trial))
+        own = replace(self, matrix=assessor.matrix)
+        return assessor.assess(spec, lambda trial: own._solved(assessor, spec, trial))
 
     def _solved(self, assessor: Assessor, spec: Spec, trial: JudgedStack) -> JudgedStack:
         from envsolve import solvers
@@ -74,11 +82,32 @@ class Solving:
         if isinstance(outcome, solvers.Solved):
             judged = rejudged(assessor, spec, trial, outcome)
             aside = [not_solved.set_aside(outcome.unproved)] if outcome.unproved else []
-            return replace(judged, findings=(*judged.findings, *aside))
+            broken = assessor._heeded(self._imports(spec, outcome), spec.documents)
+            return replace(judged, findings=(*judged.findings, *aside, *broken))
         if isinstance(outcome, solvers.Unreachable):
             return replace(trial, findings=(*trial.findings, not_solved.could_not_ask(outcome.reason)))
         span = next((pin.span for pin in outcome.pins if pin.span), None)
         return replace(trial, findings=(*trial.findings, not_solved.no_solution(outcome.explanation, span)))
+
+    def _imports(self, spec: Spec, solved: solvers.Solved) -> list[Finding]:
+        from envsolve.commands.import_check import ImportCheck
+        from envsolve.indexes.errors import CannotAsk
+
+        self.say("following the imports")
+        try:
+            return ImportCheck(solved, self.options(), code_beside(spec), everywhere=True).findings()
+        except CannotAsk as error:
+            return [import_fails.unchecked(str(error))]
+
+
+def code_beside(spec: Spec) -> ProjectCode:
+    from envsolve.imports.project import ProjectCode
+
+    return ProjectCode(os.path.dirname(spec.path) or "." if os.path.isfile(spec.path) else "")
+
+
+def stack_name(trial: JudgedStack) -> str:
+    return ", ".join(trial.stack.frameworks) or "the spec"
 
 
 def rejudged(assessor: Assessor, spec: Spec, trial: JudgedStack, solved: solvers.Solved) -> JudgedStack:

@@ -35,8 +35,8 @@ class VerifyRequest:
 def verify(setting: RunContext, path: str, request: VerifyRequest, solving: Solving) -> Verification:
     if request.create and (request.env or not path):
         raise InputError("--create builds an environment from a SPEC, and takes no --env")
-    spec = setting.read(path) if path else None
-    assessor = Assessor(_machines(setting), setting.ignore)
+    spec, solving = setting.read(path) if path else None, replace(solving, matrix=setting.matrix)
+    assessor = Assessor(_machines(setting), setting.ignore, setting.matrix)
     wanted = assessor.assess(spec) if spec else None
     compiles = bool(wanted and any(trial.stack.extensions for trial in wanted.trials))
     with _environment(request, wanted, solving) as python, ThreadPoolExecutor(1) as pool:
@@ -74,7 +74,7 @@ def _environment(request: VerifyRequest, wanted: Assessment | None, solving: Sol
         yield interpreter.find(request.env or None)
         return
     from envsolve import solvers
-    from envsolve.environments import creation
+    from envsolve.environments import installing
 
     if not wanted.trials:
         raise InputError("has nothing to install on this platform", wanted.spec.path)
@@ -85,7 +85,7 @@ def _environment(request: VerifyRequest, wanted: Assessment | None, solving: Sol
         raise InputError(f"no environment can be built from it: {why}", wanted.spec.path)
     solving.say("building a throw-away environment")
     try:
-        with creation.create(outcome, solving.options()) as python:
+        with installing.throw_away(outcome, solving.options()) as python:
             yield python
     except solvers.NotCreated as error:
         raise InputError(f"no environment can be built from it: {error}", wanted.spec.path) from None

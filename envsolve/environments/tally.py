@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from envsolve.environments import causes
@@ -94,7 +94,7 @@ class _Task:
         devices = list(map(self._device, self.gpus)) or [""]
         places = [(_name(row), device) for row in self._chosen for device in devices]
         checks = (self._results.get(place, Check(*place, "skipped", detail=self._unrun)) for place in places)
-        return [check for check in checks if check]
+        return [replace(check, node=self._host) for check in checks if check]
 
     def findings(self) -> list[Finding]:
         order = [_name(row) for row in self._chosen]

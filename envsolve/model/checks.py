@@ -20,3 +20,5 @@ class Check:
     seconds: float = 0.0
     detail: str = ""
     """One line: the version that ran, the error, or why it was skipped."""
+    node: str = ""
+    """The host that a launcher ran it on."""

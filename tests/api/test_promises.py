@@ -20,7 +20,10 @@ SIGNATURES = {
     "verify": "(spec='', *, env='', create=False, full=False, timeout=None, **options)",
     "explain": "(log='', *, text='', spec=(), env='', **options)",
     "probe": "(*, launcher='')",
+    "create": "(path='.', *, prefix, imports=(), build_all=False, write=False, output='', offline=False, "
+    "strategy='minimal', keep=(), lock='', **options)",
 }
+ADDED = {"audit": "baseline"}
 OPTIONS = """gpu driver platform python_version machine this_image launcher build_args stage context installer ignore
     glibc recipe matrix solver source wheelhouse as_of"""
 ATTRIBUTES = {
@@ -28,6 +31,8 @@ ATTRIBUTES = {
     "Fix": "status findings machines path proof proof_note unproved changes diff blockers written backups next_step "
     "checks to_json",
     "Verification": "verdict findings machines checks python to_json",
+    "Creation": "status findings machines proof prefix python path stack date date_reason chang"
+    "es diff checks blockers notes skipped activate locks written to_json",
     "Finding": "code severity message help symptom package file line variant machine evidence",
     "Machine": "gpus driver platform glibc origin nodes fault absent",
 }
@@ -53,7 +58,8 @@ def test_names():
 @pytest.mark.parametrize("name", SIGNATURES)
 def test_signatures(name):
     parameters = inspect.signature(getattr(envsolve, name)).parameters
-    bare = inspect.Signature([parameter.replace(annotation=parameter.empty) for parameter in parameters.values()])
+    first = [parameter for parameter in parameters.values() if parameter.name != ADDED.get(name)]
+    bare = inspect.Signature([parameter.replace(annotation=parameter.empty) for parameter in first])
     assert str(bare) == SIGNATURES[name]
     [row] = re.findall(rf"(?m)^\| `{name}\(.*", PAGE)
     assert all(parameter in row for parameter in parameters if parameter != "options")

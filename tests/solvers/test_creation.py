@@ -8,7 +8,7 @@ import tempfile
 
 import pytest
 
-from envsolve.environments.creation import create
+from envsolve.environments.installing import throw_away as create
 from envsolve.formats import read
 from envsolve.model.errors import InputError
 from envsolve.model.machine import Machine

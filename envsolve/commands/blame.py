@@ -1,0 +1,64 @@
+"""Which package to change after an import or a build has failed for real."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from datetime import date, timedelta
+
+from envsolve.commands.bounds import Cure
+from envsolve.commands.settling import Settled
+from envsolve.environments.importing import ImportOutcome
+from envsolve.imports.cures import Bound
+from envsolve.model.versions import canonical, order
+
+_LATER = (timedelta(days=365), timedelta(days=900))
+
+
+def for_import(module: str, outcome: ImportOutcome, settled: Settled, by_project: bool) -> Iterator[Cure]:
+    """Two packages that fail together are brought to the same time. One that fails alone moves later."""
+    check, reason = settled.imports, f"import {module} fails with {outcome.brief}"
+    if outcome.absent:
+        known = {row["module"]: row["distribution"] for row in settled.options.matrix.table("modules")}
+        if (name := known.get(outcome.absent)) and name not in check.packages:
+            yield Cure((Bound(name, "", ""),), f"{outcome.absent} is imported, and nothing installs it")
+    running = [own[0].file.name for top in outcome.packages if (own := check.site.suppliers.get(top))]
+    words = dict.fromkeys(map(canonical, re.findall(r"[A-Za-z][\w-]+", outcome.brief.partition(": ")[2])))
+    named = [own[0].file.name] if (own := check.site.suppliers.get(outcome.lacking)) else []
+    named = named or [word for word in words if word in check.site.releases]
+    suspects = list(dict.fromkeys([*named[:1], *reversed(running)]))[:2]
+    days = {name: check.site.releases[name].file.uploaded[:10] for name in suspects}
+    movable = [name for name in suspects if check.packages[name].pin.name not in settled.held]
+    for name in sorted(movable, key=settled.firmness):
+        other = next((day for each, day in days.items() if each != name), "")
+        project = str(settled.options.prefer or "") if by_project and not running else ""
+        if bound := _of_day(name, other or project, settled):
+            yield Cure((bound,), reason)
+    for stride in _LATER:
+        for name in (name for name in movable if days[name] and name in (running[-1:] or named)):
+            if bound := _of_day(name, str(date.fromisoformat(days[name]) + stride), settled, or_next=True):
+                yield Cure((bound,), reason)
+
+
+def for_build(name: str, settled: Settled) -> Iterator[Cure]:
+    """The nearest later release, which has a wheel if any release does."""
+    own = settled.imports.packages.get(name)
+    if own and own.files and name not in settled.held:
+        versions = list(own.files.dates(name))
+        later = [each for each in versions if order(each) > order(own.pin.exact)]
+        for version in dict.fromkeys([*later[:1], *later[-1:]]):
+            yield Cure((Bound(name, f">={version}", version),), f"{name} {own.pin.exact} does not build")
+        if not later and versions and versions[-1] != own.pin.exact:
+            yield Cure((Bound(name, f"<={versions[-1]}", versions[-1]),), f"{name} {own.pin.exact} does not build")
+
+
+def _of_day(name: str, day: str, settled: Settled, or_next: bool = False) -> Bound | None:
+    """A bound that leads to the newest release of a day; None when that is the present one."""
+    files, present = settled.imports.packages[name].files, settled.imports.site.releases[name].file.version
+    dates = files.dates(name) if files and day else {}
+    version = next((each for each in reversed(dates) if dates[each] <= day), "")
+    if or_next and order(version or "0") <= order(present):
+        version = next((each for each in dates if order(each) > order(present)), "")
+    if not version or order(version) == order(present):
+        return None
+    return Bound(name, f"{'>=' if order(version) > order(present) else '<='}{version}", version)

@@ -1,0 +1,264 @@
+"""`create`: fix a recipe in memory, install it, build its extensions, import, launch kernels, and lock."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from tempfile import TemporaryDirectory
+
+from envsolve.commands import blame, revival, saving
+from envsolve.commands.bounds import Cure
+from envsolve.commands.context import RunContext
+from envsolve.commands.fix import FixRequest, repair
+from envsolve.commands.furnishing import Furnished, Furnisher
+from envsolve.commands.proving import Solving
+from envsolve.commands.revival import Revival
+from envsolve.commands.settling import Settled, Settler
+from envsolve.commands.trying import ImportTrial
+from envsolve.environments import interpreter
+from envsolve.environments.prefix import Prefix
+from envsolve.environments.runner import launch
+from envsolve.imports.cures import Bound
+from envsolve.imports.project import ProjectCode
+from envsolve.indexes.errors import CannotAsk
+from envsolve.machines.probe import probe
+from envsolve.model.errors import InputError
+from envsolve.model.findings import Finding, worst_first
+from envsolve.model.spec import Spec
+from envsolve.model.text import Document, redact
+from envsolve.model.walking import is_within
+from envsolve.project import period, removed_apis
+from envsolve.report.creation import Creation
+from envsolve.rules import removed_api
+
+_RETRIES = 5
+_MODULE = re.compile(r"[^\W\d]\w*(?:\.\w+)*")
+
+
+@dataclass(frozen=True, slots=True)
+class CreateRequest:
+    prefix: str
+    fix: FixRequest
+    imports: tuple[str, ...] = ()
+    build_all: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class _Attempt:
+    settled: Settled
+    furnisher: Furnisher
+    furnished: Furnished
+    imports: ImportTrial | None
+    """None when a build failed."""
+
+    @property
+    def faults(self) -> frozenset[str]:
+        if self.furnished.failed:
+            return frozenset([self.furnished.failed[0].pin.name or self.furnished.failed[0].line])
+        return frozenset(outcome.error for _, outcome in self.imports.blocking) if self.imports else frozenset()
+
+
+def create(context: RunContext, path: str, request: CreateRequest, solving: Solving) -> Creation:
+    prefix, spec = _checked(path, request, solving.wheelhouse), context.main_recipe(path)
+    recipe = context.recipe_of(spec)
+    directory = recipe.repository.root if recipe else path if os.path.isdir(path) else os.path.dirname(path) or "."
+    solving = replace(solving, matrix=context.matrix)
+    solving.say("this builds source distributions and imports packages, which runs their code")
+    when = None if solving.as_of or request.fix.latest else _period(spec, directory, solving)
+    chosen = Revival(when.day if when else None, ProjectCode(directory))
+    demands = replace(request.fix.demands, solved=True, verify=False)
+    fixed, repaired = repair(
+        context, spec.path, replace(request.fix, demands=demands), replace(solving, revival=chosen)
+    )
+    result = Creation(
+        status="undecided" if fixed.status == "undecided" else "impossible",
+        prefix=prefix.path,
+        path=spec.path,
+        date=str(when.day) if when else "",
+        date_reason=when.why if when else "",
+        findings=fixed.findings,
+        blockers=fixed.blockers,
+        machines=fixed.machines,
+        _documents=spec.documents,
+    )
+    if not (repaired and repaired.solved):
+        return result
+    making = _Making(context, request, prefix, repaired.solved.settler, _identity(spec, request, result))
+    try:
+        with prefix.claimed(), TemporaryDirectory(prefix="envsolve-", ignore_cleanup_errors=True) as scratch:
+            result = making.finish(making.install(repaired.solved, scratch), result)
+    except (CannotAsk, OSError) as error:
+        why = f"{error.strerror}: {error.filename or prefix.path}" if isinstance(error, OSError) else redact(str(error))
+        result = replace(_described(result, repaired.solved), status="failed", proof="solved", blockers=(why,))
+    result = replace(result, notes=(*chosen.notes.values(), *result.notes))
+    return making.saved(result, path) if result.status == "ready" else result
+
+
+class _Making:
+    def __init__(
+        self, context: RunContext, request: CreateRequest, prefix: Prefix, settler: Settler, identity: str
+    ) -> None:
+        self._context, self._request, self._prefix = context, request, prefix
+        self._settler, self._identity = settler, identity
+        self._cures: list[Cure] = []
+        targets = {gpu.arch for machine in context.machines() for gpu in machine.gpus}
+        self._here = not context.launcher and bool(targets & {gpu.arch for gpu in probe().gpus})
+        self._last: _Attempt
+
+    def install(self, settled: Settled, scratch: str) -> _Attempt:
+        """Install and import. After a failure, change the package to blame and try again."""
+        if self._prefix.record.get("identity") == self._identity:
+            for bounds, reason in self._prefix.record["cures"]:
+                self._cures.append(Cure(tuple(Bound(*each) for each in bounds), reason))
+                settled = self._cured(settled, self._cures[-1]) or settled
+        best = latest = self._attempt(settled, scratch)
+        tried: set[object] = set()
+        for _ in range(_RETRIES):
+            if not (found := self._next_change(best, tried)):
+                break
+            cure, changed = found
+            latest = self._attempt(changed, scratch)
+            if best.faults - latest.faults and (latest.imports or not best.imports):
+                best = latest
+                self._cures.append(cure)
+        return best if best is latest else self._attempt(best.settled, scratch)
+
+    def finish(self, attempt: _Attempt, result: Creation) -> Creation:
+        self._last = attempt
+        settled, furnished, python = attempt.settled, attempt.furnished, interpreter.find(self._prefix.path)
+        checks = (*furnished.checks, *(attempt.imports.checks() if attempt.imports else ()))
+        findings = [*(attempt.imports.findings() if attempt.imports else ()), *_remaining(attempt)]
+        findings = worst_first(finding for finding in findings if finding.code not in self._context.ignore)
+        result = replace(_described(result, settled), status="failed", proof="solved", python=python, checks=checks)
+        result = replace(result, findings=tuple(findings), skipped=tuple(furnished.skipped.items()))
+        self._prefix.note(identity=self._identity, cures=self._cures)
+        if attempt.faults:
+            self._prefix.unfinished()
+            return replace(result, blockers=tuple(self._blockers(attempt)))
+        result = replace(result, proof="imported", notes=tuple(attempt.imports.notes() if attempt.imports else ()))
+        if self._here or self._context.launcher:
+            settled.options.say("launching kernels")
+            launched = launch(python, launcher=self._context.launcher, variables=_variables(attempt))
+            result = replace(result, checks=(*checks, *launched.checks), findings=(*launched.findings, *findings))
+            if launched.verdict != "pass":
+                self._prefix.unfinished()
+                return replace(result, status="failed" if launched.verdict == "fail" else "undecided")
+            result = replace(result, proof="launched")
+        else:
+            result = replace(
+                result, notes=(*result.notes, "no kernel was launched; on the target, run `envsolve verify`")
+            )
+        locks = {self._prefix.own(name): text for name, text in attempt.furnisher.locks().items()}
+        for name, text in locks.items():
+            self._prefix.write(name, text)
+        activate = self._prefix.activation(_variables(attempt))
+        self._prefix.note(status="ready")
+        return replace(result, status="ready", activate=activate, locks=tuple(locks))
+
+    def saved(self, result: Creation, path: str) -> Creation:
+        request, draft = self._request.fix, self._last.settled.draft
+        new = [Document(request.lock, next(iter(self._last.furnisher.locks().values())))] if request.lock else []
+        new += [saving.as_output(draft, request.output)] if request.output else []
+        if new or (request.write and draft.changed):
+            saving.save([draft] * request.write, [path], new)
+        return replace(result, written=(*(each.path for each in new), *(draft.changed if request.write else ())))
+
+    def _attempt(self, settled: Settled, scratch: str) -> _Attempt:
+        furnisher = Furnisher(settled, self._prefix, scratch, self._request.build_all)
+        attempt = _Attempt(settled, furnisher, furnisher.run(), None)
+        if attempt.furnished.failed:
+            return attempt
+        settled.options.say("importing what the project imports")
+        python, modules = interpreter.find(self._prefix.path), attempt.furnished.modules
+        trial = ImportTrial.run(settled, python, self._request.imports, modules, _variables(attempt), self._here)
+        return replace(attempt, imports=trial)
+
+    def _next_change(self, attempt: _Attempt, tried: set[object]) -> tuple[Cure, Settled] | None:
+        for cure in self._suspects(attempt):
+            if cure.bounds not in tried:
+                tried.add(cure.bounds)
+                if changed := self._cured(attempt.settled, cure):
+                    return cure, changed
+        return None
+
+    def _cured(self, settled: Settled, cure: Cure) -> Settled | None:
+        bounded = self._settler.bound(settled, cure)
+        return self._settler.cure(bounded)[0] if bounded else None
+
+    def _suspects(self, attempt: _Attempt) -> Iterator[Cure]:
+        if attempt.furnished.failed:
+            yield from blame.for_build(attempt.furnished.failed[0].pin.name, attempt.settled)
+        first = {
+            outcome.error: (use, outcome)
+            for use, outcome in reversed(attempt.imports.blocking if attempt.imports else [])
+        }
+        for use, outcome in reversed(first.values()):
+            yield from blame.for_import(use.use.module, outcome, attempt.settled, bool(use.file))
+
+    def _blockers(self, attempt: _Attempt) -> Iterator[str]:
+        if attempt.furnished.failed:
+            build, log = attempt.furnished.failed
+            self._prefix.write(self._prefix.own("build.log"), log)
+            errors = re.findall(r"(?im)^.*\b(?:fatal error|error|\w+Error)\b ?:.*", log)
+            telling = [
+                line
+                for line in errors
+                if not re.search(r"(?i)failed to (?:build|download)|exit status|build backend", line)
+            ]
+            cause = " ".join((telling or errors or log.strip().splitlines()[-1:])[0].split())[-300:]
+            yield f"{build} does not build: {cause} (the log is {self._prefix.own('build.log')})"
+        elif attempt.imports:
+            yield from list(
+                {own.error: f"{use.use.module}: {own.error}" for use, own in attempt.imports.blocking}.values()
+            )[:5]
+
+
+def _checked(path: str, request: CreateRequest, wheelhouse: str) -> Prefix:
+    if not request.prefix:
+        raise InputError("`create` needs a directory for the environment: pass --prefix")
+    if odd := [name for name in request.imports if not _MODULE.fullmatch(name)]:
+        raise InputError(f"--import takes a module's name, such as models.resnet, not {odd[0]!r}")
+    if request.fix.demands.offline and not wheelhouse:
+        raise InputError("`create` installs packages, so it cannot work --offline; --wheelhouse needs no network")
+    prefix = Prefix(request.prefix)
+    if is_within(prefix.path, path):
+        raise InputError("holds the project itself; name another directory", request.prefix)
+    return prefix
+
+
+def _period(spec: Spec, directory: str, solving: Solving) -> period.Period | None:
+    if not spec.variants or solving.wheelhouse:
+        return None
+    return period.of(spec, directory, revival.released(spec.variants[0], solving.options()))
+
+
+def _identity(spec: Spec, request: CreateRequest, result: Creation) -> str:
+    """Equal for two runs that ask the same, so that the second starts from what the first found."""
+    texts = sorted(document.text for document in spec.documents.values())
+    return hashlib.sha256(
+        ascii((texts, request.imports, result.date, list(map(str, result.machines)))).encode()
+    ).hexdigest()
+
+
+def _described(result: Creation, settled: Settled) -> Creation:
+    stack = ", ".join([*settled.judged[0].stack.frameworks, f"Python {settled.solved.python}"])
+    return replace(result, stack=stack, changes=tuple(settled.draft.lines()), diff=settled.draft.diff(), findings=())
+
+
+def _variables(attempt: _Attempt) -> dict[str, str]:
+    """What the activation script sets. An image's own settings describe the image."""
+    variant = attempt.settled.written
+    own = {name: each.value for name, each in variant.variables.items() if not variant.image and name.isidentifier()}
+    return {**own, **attempt.furnished.variables}
+
+
+def _remaining(attempt: _Attempt) -> Iterator[Finding]:
+    """The rules' warnings about the set, and the lines of the project that use what its packages have dropped."""
+    settled = attempt.settled
+    yield from dict.fromkeys(each for trial in settled.judged for each in trial.findings if each.severity == "warning")
+    versions = {name: own.pin.exact for name, own in settled.imports.packages.items()}
+    for use in removed_apis.broken_by(removed_apis.scan(settled.code.directory), {}, versions):
+        yield removed_api.finding(use.package, use.removed_in, use.api, use.replacement, use.span, use.evidence)

@@ -1,0 +1,56 @@
+"""`audit --solve` and `fix` on imports that a floating dependency has broken."""
+
+import pytest
+
+import envsolve
+
+TARGET = {"gpu": "h100@580", "python_version": "3.11", "source": "pypi"}
+
+
+@pytest.fixture
+def hub(registry):
+    """`old` leaves in 3.0, and `new` comes in 2.0."""
+    for version, code in {"1.0": "old = 1", "2.0": "old = new = 1", "2.1": "old = new = 1", "3.0": "new = 1"}.items():
+        registry.wheel("hub", version, modules={"hub.py": code})
+    registry.wheel("app", "1.0", "hub", modules={"app.py": "import os\nfrom hub import old"})
+    registry.wheel("app", "2.0", "hub", modules={"app.py": "from hub import new"})
+
+
+def test_a_missing_name_is_reported_and_cured_by_one_bound(hub, project):
+    root = project(requirements_txt="app==1.0\n", main_py="import app")
+    (finding,) = [each for each in envsolve.audit("requirements.txt", solve=True, **TARGET).findings if each.package]
+    assert (finding.code, finding.severity, finding.line) == ("import-fails", "error", 1)
+    assert finding.message == "app 1.0 imports hub.old (app.py:2), which hub 3.0 lacks"
+    assert envsolve.fix("requirements.txt", write=True, require_proof=True, **TARGET).status == "fixed"
+    assert (root / "requirements.txt").read_text() == "app==1.0\nhub<3\n"
+    assert envsolve.fix("requirements.txt", require_proof=True, **TARGET).status == "unchanged"
+
+
+@pytest.mark.parametrize(
+    ("spec", "code", "fixed"),
+    [
+        ("app\nhub==1.0\n", "import app", "app<2\nhub==1.0\n"),
+        ("app==2.0\nhub==1.0\n", "import app", "app==2.0\nhub==2.0\n"),
+        ("hub>=1\n", "import hub\nx = hub.old", "hub>=1,<3\n"),
+    ],
+)
+def test_what_floats_gives_way_first_and_a_pin_moves_least(hub, project, spec, code, fixed):
+    root = project(requirements_txt=spec, main_py=code)
+    envsolve.fix("requirements.txt", write=True, require_proof=True, **TARGET)
+    assert (root / "requirements.txt").read_text() == fixed
+
+
+def test_kept_packages_are_not_moved(hub, project):
+    project(requirements_txt="app==2.0\nhub==1.0\n", main_py="import app")
+    result = envsolve.fix("requirements.txt", keep="app,hub", require_proof=True, **TARGET)
+    assert result.status == "impossible" and "hub.new" in result.blockers[0]
+
+
+def test_only_a_well_known_undeclared_import_is_added(hub, registry, project):
+    registry.wheel("pyyaml", "6.0", modules={"yaml.py": ""})
+    registry.wheel("squatter", "1.0")
+    registry.wheel("lib", "1.0")
+    root = project(requirements_txt="app\nhub\nlib\n", main_py="import app, hub, lib, yaml, squatter")
+    envsolve.fix("requirements.txt", write=True, require_proof=True, **TARGET)
+    assert (root / "requirements.txt").read_text() == "app\nhub\nlib\npyyaml\n"
+    assert not registry.asked("simple/squatter")
