@@ -10,8 +10,13 @@ from collections.abc import Iterator
 
 from envsolve.model.findings import Finding
 from envsolve.model.stack import Stack
+from envsolve.needs.context import RuleContext
 
 CODE = "undeclared-import"
+
+
+def check(case: RuleContext) -> Iterator[Finding]:
+    return findings(case.stack)
 
 
 def findings(stack: Stack) -> Iterator[Finding]:

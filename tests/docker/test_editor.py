@@ -58,7 +58,7 @@ def fixed(build):
         (
             "RUN pip install torch==1.12.1 && ls",
             [pin("torch", "torch==1.12.1+cu113"), source("extra-index", INDEX), pin("", "numpy<2")],
-            f'RUN pip install torch==1.12.1+cu113 --extra-index-url {INDEX} "numpy<2" && ls',
+            f'RUN pip install torch==1.12.1+cu113 "numpy<2" --extra-index-url {INDEX} && ls',
         ),
         ("RUN pip install numpy", [pin("numpy", "numpy<2")], 'RUN pip install "numpy<2"'),
         ("RUN pip install 'a>1'", [pin("", "numpy<2")], "RUN pip install 'a>1' 'numpy<2'"),

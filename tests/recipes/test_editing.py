@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+import envsolve
 from envsolve.formats.editing import edits
 from envsolve.formats.recipe.export import to_spec
 from envsolve.formats.splice import apply
@@ -103,3 +104,39 @@ def test_a_recipe_written_as_a_spec(recipe):
         to_spec(spec, "requirements.txt")
     by_pip = replace(spec, variants=(replace(spec.variants[0], steps=spec.variants[0].steps[2:3]),))
     assert to_spec(by_pip, "requirements.txt").text == f"--index-url {INDEX}\ntorch==2.1.0\n"
+
+
+TARGET = {"gpu": "rtx5090", "driver": "580"}
+CONDA = "conda create -n a python=3.10\nconda install pytorch=1.12.1 cudatoolkit=10.2 -c pytorch\npip install tqdm"
+
+
+def test_fix_repairs_the_readme_and_then_leaves_it_alone(tree):
+    root = tree({"README.md": f"## Install\n```\n{CONDA}\n```\n", "old/requirements.txt": "torch==1.10.0\n"})
+    assert envsolve.fix(".", write=True, offline=True, **TARGET).status == "fixed"
+    *_, created, stack, rest, _ = (root / "README.md").read_text().splitlines()
+    assert (created, rest) == ("conda create -n a python=3.10", "pip install tqdm")
+    assert stack.startswith("pip install torch==")
+    assert envsolve.audit(".", recipe="main", **TARGET).verdict == "pass"
+    assert envsolve.fix(".", recipe="main", offline=True, **TARGET).status == "unchanged"
+
+
+@pytest.mark.parametrize(
+    ("files", "output", "target"),
+    [
+        ({"README.md": f"```\n{CONDA}\n```\n"}, "environment.yml", TARGET),
+        ({"train.py": "import torch\n"}, "requirements.txt", {"gpu": "v100", "driver": "535"}),
+    ],
+)
+def test_fix_writes_a_real_spec(tree, files, output, target):
+    root = tree(files)
+    assert envsolve.fix(".", output=output, offline=True, **target).written == (output,)
+    assert envsolve.audit(output, **target).verdict == "pass"
+    assert "torch==" in (root / output).read_text()
+    assert {name: (root / name).read_text() for name in files} == files
+
+
+@pytest.mark.parametrize("readme", ["", "Tested with PyTorch 1.13.\n"])
+def test_fix_declares_an_import_near_the_version_in_the_prose(tree, readme):
+    root = tree({"README.md": readme, "requirements.txt": "tqdm\n", "train.py": "import torch\n"})
+    assert envsolve.fix(".", write=True, offline=True, gpu="v100", driver="535").status == "fixed"
+    assert ("torch==1.13" in (root / "requirements.txt").read_text()) == bool(readme)

@@ -35,9 +35,25 @@ def edits(spec: Spec, variant: Variant, changes: Sequence[Change]) -> list[Edit]
 
 
 def _editor(spec: ShellSpec, variant: Variant, changes: Sequence[Change]) -> CommandEditor:
-    editor = CommandEditor(spec, variant, changes)
+    editor = CommandEditor(spec, variant, _in_place_of_conda(spec, variant, changes))
     editor.own_lines = not spec.path.lower().endswith((".ipynb", "makefile", ".mk"))
     return editor
+
+
+def _in_place_of_conda(spec: ShellSpec, variant: Variant, changes: Sequence[Change]) -> list[Change]:
+    """Packages that move from a conda command to pip get a command there, and do not join the next one."""
+    items = [change for change in changes if not isinstance(change, SettingChange)]
+    removed = (own for own in items if isinstance(own, PinChange) and not own.new and own.old in spec.notes.words)
+    emptied = {own.step for own in removed if variant.steps[own.step].installer == "conda"}
+    edited = {own.step for own in items if own.old or (isinstance(own, PinChange) and own.later)}
+    by_pip = [at for at, step in enumerate(variant.steps) if step.installer in ("pip", "uv")]
+    moves = {next((later for later in by_pip if later > at), -1): at for at in sorted(emptied)}
+    return [
+        replace(own, step=moves[own.step])
+        if not isinstance(own, SettingChange) and own.step in moves.keys() - edited
+        else own
+        for own in changes
+    ]
 
 
 def _escaped(spec: Spec, found: list[Edit]) -> list[Edit]:

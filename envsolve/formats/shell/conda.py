@@ -110,6 +110,9 @@ def _install(call: Call, arguments: Arguments, *, creates: bool, by_own_name: bo
         beside = call.session.fork()
         beside.directory = call.session.path(posixpath.dirname(arguments.all("file")[0].value))
         pins = includes.relocated(replace(call, session=beside), step.pins)
+        # mamba gives pip `-U` only when it updates an environment; conda always does.
+        if call.program != "conda" and "update" not in (word.value for word in call.words):
+            step = replace(step, options=step.options - {"upgrade"})
         call.add_step(environment, indexes.with_ambient_sources(call, replace(step, pins=pins)), [included])
 
 

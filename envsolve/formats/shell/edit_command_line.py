@@ -85,7 +85,7 @@ class CommandLine:
             )
             return
         self._remove_words(reason)
-        for new in own:
+        for new in sorted(own, key=lambda new: isinstance(new, Source)):
             self._insert(new, reason)
         if for_pip:
             self._add_command(self._pip_command(for_pip), reason)
