@@ -143,6 +143,3 @@ def _system(data: dict[str, Any]) -> System:
         library_path=tuple((name, _version(libraries, name)) for name in sorted(libraries)),
         complete=_get(data, "complete", bool, False),
     )
-
-
-Reader = MachineFileReader

@@ -47,7 +47,8 @@ def _others(result: Result) -> Iterator[Finding]:
             yield Finding(code="no-fix", severity="error" if result.status == "impossible" else "note", message=blocker)
     if isinstance(result, Fix | Verification):
         for check in (check for check in result.checks if check.status == "fail"):
-            message = f"{check.name} failed{f' on {check.device}' * bool(check.device)}: {check.detail}"
+            where = f"{check.node} {check.device}".strip()
+            message = f"{check.name} failed{f' on {where}' * bool(where)}: {check.detail}"
             yield Finding(code="check-failed", severity="error", message=message)
 
 

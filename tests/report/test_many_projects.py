@@ -6,6 +6,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
+import envsolve
 from envsolve.matrix.tables import DATA
 
 FLEET = "--gpu v100@535 --gpu a100@535 --gpu h100@550 --gpu rtx5090@575 --python-version 3.10"
@@ -143,10 +144,10 @@ def test_nothing_is_called_cured_that_was_not_judged(run, project, save):
     assert (other.json["baseline"]["cured"], unknown.json["baseline"]["cured"], unknown.status) == ([], [], 3)
 
 
-def test_a_report_saved_by_the_first_release_is_a_baseline(run):
-    ran = run("audit --gpu h100@535 --format json --baseline", str(V1 / "report.json"), str(V1 / "requirements.txt"))
-    assert ran.status == 0
-    assert [found["code"] for found in ran.json["baseline"]["known"]] == ["arch-too-new"]
+def test_a_report_saved_by_the_first_release_is_a_baseline(project):
+    result = envsolve.audit(V1 / "requirements.txt", gpu="h100", driver="535", baseline=V1 / "report.json")
+    assert result.verdict == "pass"
+    assert [found["code"] for found in result.to_json()["baseline"]["known"]] == ["arch-too-new"]
 
 
 @pytest.mark.parametrize(

@@ -6,12 +6,11 @@ import sys
 
 import pytest
 
-PROGRAM = "import sys; from envsolve.cli import main, streams; sys.exit(streams.guarded(lambda: main(sys.argv[1:])))"
 PASSING = "audit requirements.txt --gpu t4 --driver 535"
 
 
 def shell(arguments, **keywords):
-    command = ["sh", "-c", f'"$0" -c "$1" {arguments}', sys.executable, PROGRAM]
+    command = ["sh", "-c", f'"$0" -m envsolve {arguments}', sys.executable]
     return subprocess.run(command, stderr=subprocess.PIPE, text=True, **keywords)
 
 

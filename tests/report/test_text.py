@@ -11,7 +11,9 @@ import pytest
 
 import envsolve
 from envsolve.model.changes import LineChange
+from envsolve.model.checks import Check
 from envsolve.model.text import Span
+from envsolve.report.checks import Verification
 from envsolve.report.fixes import reasons
 
 SNAPSHOTS = Path(__file__).parent / "snapshots"
@@ -121,3 +123,16 @@ def test_an_audit_loads_no_other_format(project):
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert "envsolve.report.text" in loaded
     assert not {f"envsolve.report.{name}" for name in ("sarif", "github", "markdown", "jupyter", "fixes")} & set(loaded)
+
+
+def test_checks_from_several_nodes_make_one_table():
+    checks = [
+        Check("torch matmul", "cuda:0 NVIDIA A100", "fail", detail="no kernel image", node="n2"),
+        Check("torch matmul", "cuda:0 Tesla T4", "pass", node="n1"),
+        Check("torch matmul", "cuda:1 Tesla T4", "pass", node="n1"),
+    ]
+    lines = str(Verification(verdict="fail", checks=tuple(checks))).splitlines()
+    assert [re.split(r" {2,}", line) for line in lines[1:3]] == [
+        ["pass", "n1", "2 x Tesla T4", "2 passed"],
+        ["fail", "n2", "NVIDIA A100", "1 failed", "torch matmul: no kernel image"],
+    ]
