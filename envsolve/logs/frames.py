@@ -22,6 +22,8 @@ _INSTALLED = re.compile(r"(?:site|dist)-packages[/\\]{1,2}(?!nvidia\b)(\w{1,60})
 _STANDARD_LIBRARY = re.compile(r"(?i)/python3\.\d{1,2}/|\\lib\\")
 _FRAME = re.compile(r"""File ["'\u201c]?([^"'\n,]{1,300}?\.pyx?)\b|(?<!\S)(\S{1,300}\.py[xc]?)(?::\d{1,6}:)? in """)
 """As Python, IPython and pytest print one."""
+_TOP_LEVEL = re.compile(r"[^\n]{0,40}<module>|:\d{1,6}\n")
+"""What follows the path of a frame that is in no function. IPython prints only the line's number."""
 _EXCEPTION = re.compile(r"(?<![\w.])(?:([a-z_]\w{0,40})\.[\w.]{0,80})?[A-Z]\w{0,60}(?:Error|Exception): ")
 _EXCEPTION_ABOVE = re.compile(r"(?:Error|Exception): [^\n]*\n")
 _NATIVE_SOURCE = re.compile(r"(?<![\w./\\:+-])[\w./\\:+-]{1,300}\.(cuh?|cpp|cc|h)\b")
@@ -186,4 +188,4 @@ class Tracebacks:
     def is_importing(self, place: int) -> bool:
         """Whether the innermost frame runs a package's own top-level code."""
         frame, code = next(self.above(place), (None, ""))
-        return frame is not None and frame.package != "" and "<module>" in code.partition("\n")[0]
+        return frame is not None and frame.package != "" and bool(_TOP_LEVEL.match(code))

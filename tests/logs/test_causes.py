@@ -42,6 +42,7 @@ LOGS = {
         frame(f"{SITE}/mmcv/ops/nms.py", "ext_module.nms(x)") + NO_KERNEL,
         NO_OPERATOR + "but your GPU has capability (12, 0) (too new)",
         "Error Code 1: Internal Error (Unsupported SM: 0xc00)",
+        "[WARNING]your gpu arch (8, 6) isn't compiled in prebuilt, may cause invalid device function.",
         "The GPU compute capability in your current machine is 120, which is not supported by Paddle",
         frame(f"{SITE}/gsplat/rendering.py", "_C.projection_fwd(means)") + NO_KERNEL,
         "error 209: no kernel image is available for execution on the device /project/csrc/sampling.cu:12",
@@ -167,6 +168,7 @@ LOGS = {
         frame(f"{SITE}/attrdict/mapping.py")
         + "ImportError: cannot import name 'Mapping' from 'collections' (/usr/lib/python3.10/collections/__init__.py)",
         f'  File "{SITE}/transformers/a.py", line 1, in <module>\n' + "NameError: name 'nn' is not defined",
+        f"File {SITE}/peft/a.py:9\n----> 9 Tag.fixed\n\nAttributeError: type object 'Tag' has no attribute 'fixed'",
         "tokenizers>=0.21,<0.22 is required for a normal functioning of this module, but found tokenizers==0.20.3.",
     ],
     "not-environment": [
