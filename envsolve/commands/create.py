@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 from envsolve.commands import blame, revival, saving
 from envsolve.commands.bounds import Cure
 from envsolve.commands.context import RunContext
+from envsolve.commands.create_context import CreateContext
 from envsolve.commands.fix import FixRequest, repair
 from envsolve.commands.furnishing import Furnished, Furnisher
 from envsolve.commands.proving import Solving
@@ -61,7 +62,8 @@ class _Attempt:
         return frozenset(outcome.error for _, outcome in self.imports.blocking) if self.imports else frozenset()
 
 
-def create(context: RunContext, path: str, request: CreateRequest, solving: Solving) -> Creation:
+def create(given: RunContext, path: str, request: CreateRequest, solving: Solving) -> Creation:
+    context = CreateContext(given.options, given.directory)
     prefix, spec = _checked(path, request, solving.wheelhouse), context.main_recipe(path)
     recipe = context.recipe_of(spec)
     directory = recipe.repository.root if recipe else path if os.path.isdir(path) else os.path.dirname(path) or "."
@@ -249,9 +251,9 @@ def _described(result: Creation, settled: Settled) -> Creation:
 
 
 def _variables(attempt: _Attempt) -> dict[str, str]:
-    """What the activation script sets. An image's own settings describe the image."""
+    """What the activation script sets."""
     variant = attempt.settled.written
-    own = {name: each.value for name, each in variant.variables.items() if not variant.image and name.isidentifier()}
+    own = {name: each.value for name, each in variant.variables.items() if name.isidentifier()}
     return {**own, **attempt.furnished.variables}
 
 

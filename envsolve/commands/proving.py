@@ -82,7 +82,7 @@ class Solving:
         if isinstance(outcome, solvers.Solved):
             judged = rejudged(assessor, spec, trial, outcome)
             aside = [not_solved.set_aside(outcome.unproved)] if outcome.unproved else []
-            broken = assessor._heeded(self._imports(spec, outcome), spec.documents)
+            broken = [each for each in self._imports(spec, outcome) if assessor.heeds(each, spec.documents)]
             return replace(judged, findings=(*judged.findings, *aside, *broken))
         if isinstance(outcome, solvers.Unreachable):
             return replace(trial, findings=(*trial.findings, not_solved.could_not_ask(outcome.reason)))

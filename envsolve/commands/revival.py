@@ -16,13 +16,11 @@ from envsolve.indexes.addresses import is_remote, public
 from envsolve.indexes.errors import CannotAsk
 from envsolve.matrix.catalogue import Matrix
 from envsolve.model.changes import PinChange
-from envsolve.model.findings import Finding
 from envsolve.model.machine import Machine
 from envsolve.model.spec import Pin, Spec, Step, Variant
 from envsolve.model.stack import Package
 from envsolve.model.versions import canonical, is_prerelease, minor, numbers, order, pip_allows
 from envsolve.resolve.assessment import Assessor, JudgedStack
-from envsolve.rules import ptx_jit_only
 from envsolve.solvers import Options
 from envsolve.solvers.allowed import Allowed
 from envsolve.solvers.files import ReleaseFiles
@@ -149,7 +147,7 @@ def framework_floors(judged: Sequence[JudgedStack], written: Variant, spec: Spec
     """For each floating framework that is too old for a target, a limit to the first release that serves them all."""
     pinned = {pin.name for step in written.steps for pin in step.pins if named_version(pin)}
     stack = judged[0].stack
-    faulty = {finding.package for trial in judged for finding in trial.findings if _unfit(finding)}
+    faulty = {finding.package for trial in judged for finding in trial.findings if finding.needs_repair}
     for package in stack.packages.values():
         if package.kind.computes and package.name in faulty and package.name not in pinned and package.pin:
             newer = [each for each in assessor.matrix.releases(package.name) if order(each) > order(package.version)]
@@ -160,6 +158,26 @@ def framework_floors(judged: Sequence[JudgedStack], written: Variant, spec: Spec
             )
             if version := next(fit, None):
                 yield Pin(package.name, package.pin.ecosystem, f">={version}", only_constrains=True)
+
+
+def without_image(variant: Variant, matrix: Matrix, notes: dict[str, str]) -> Variant:
+    """A prefix has no base image, so the frameworks that one holds come from the index, in that release or a later."""
+    base = matrix.image(variant.image.value) if variant.image else None
+    if not base:
+        return variant
+    named = {name for step in variant.steps for pin in step.pins for name in pypi_names(pin.name)}
+    roles = ((build, matrix.role(build.name, "conda" if build.conda else "pip")) for build in base.packages)
+    pins = tuple(
+        Pin(name, "pip", f">={'.'.join(map(str, numbers(build.version))) or 0}")
+        for build, role in roles
+        if role and role.role in ("framework", "companion") and (name := pypi_names(build.name)[0]) not in named
+    )
+    notes["image"] = f"{base.reference} and its system packages are not used" + "".join(
+        f"; {pin} stands in" for pin in pins
+    )
+    place = next((number for number, step in enumerate(variant.steps) if step.installer not in ("apt", "conda")), None)
+    bare = replace(variant, image=None, variables={}, steps=(*variant.steps, *[Step("pip", ())] * (place is None)))
+    return applied(bare, (PinChange(-1 if place is None else place, None, pin, "") for pin in pins))
 
 
 def applied(variant: Variant, changes: Iterable[PinChange]) -> Variant:
@@ -177,17 +195,13 @@ def _same(pin: Pin, other: Pin | None) -> bool:
     return other is not None and replace(pin, span=None) == replace(other, span=None)
 
 
-def _unfit(finding: Finding) -> bool:
-    return finding.needs_repair or finding.code == ptx_jit_only.CODE
-
-
 def _serves(package: Package, version: str, judged: Sequence[JudgedStack], spec: Spec, assessor: Assessor) -> bool:
     assert package.pin
     stack = judged[0].stack
     pin = Pin(package.name, package.pin.ecosystem, f"=={version}", extras=package.extras)
     alone = replace(stack.variant, steps=(replace(stack.variant.steps[package.step], pins=(pin,), resolved=False),))
     trials = (assessor.trial(spec, alone, replace(trial.machine, python=stack.python)) for trial in judged)
-    return not any(_unfit(finding) for trial in trials for finding in trial.findings)
+    return not any(finding.needs_repair for trial in trials for finding in trial.findings)
 
 
 def _published(pin: Pin, files: ReleaseFiles) -> Pin | None:

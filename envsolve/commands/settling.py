@@ -199,6 +199,7 @@ class Settler:
         if not self._solving.revival:
             return trial.stack.python, variant
         self._python = self._python or revival.python(trial, options)
+        variant = revival.without_image(variant, options.matrix, self._solving.revival.notes)
         choices = revival.open_choices(variant, self._python, trial.machine, options, self._solving.revival.notes)
         return self._python, revival.applied(variant, [*choices, *unwritten])
 

@@ -76,13 +76,15 @@ class PipStep:
         wanted = [pin for pin in (*request.pins, *request.constraints) if not self._is_installed(pin)]
         cutoffs.admit(wanted)
         cutoffs.follow(wanted, request.installed)
-        for _ in range(_DATED_ROUNDS):
+        for number in range(_DATED_ROUNDS):
             dated, answer = self._settle(replace(request, cutoff=cutoffs.day, later=dict(cutoffs.later)), folder)
             wheelless = answer.passed_over | _lacking_wheels(answer.conflict)
             if cutoffs.admit([Pin(name, "pip") for name in wheelless - request.installed.keys()]):
                 continue
             if not answer.conflict:
                 return dated, answer
+            if number < 2 and (undated := self._settle(request, folder))[1].conflict:
+                return undated
             if not cutoffs.widen({**dict.fromkeys(_lacking_wheels(answer.conflict), ""), **answer.too_new}):
                 break
         return None

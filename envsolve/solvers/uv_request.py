@@ -27,6 +27,8 @@ from envsolve.solvers.step_indexes import StepIndexes
 from envsolve.solvers.target import SolveTarget
 
 _PROJECT, _REST = "envsolve-request", "envsolve-rest"
+_AS_PYPI_SENDS = {"api": "max-age=600", "files": "max-age=365000000, immutable"}
+"""A proxy in between may drop these headers, and uv then fetches every page again for each of a search's solves."""
 _LOG = re.compile(r"^(?:DEBUG|TRACE|INFO|WARN) .*\n?", re.MULTILINE)
 
 
@@ -130,12 +132,14 @@ def _choosing(request: UvRequest, options: Options) -> list[str]:
 
 
 def _index(url: str, indexes: StepIndexes, names: Sequence[str]) -> dict[str, object]:
-    """Under a cut-off, uv would refuse every file of an index that gives no dates."""
-    if (indexes.options.as_of or indexes.options.prefer) and names:
+    entry: dict[str, object] = {"url": url}
+    if url == uv.default_index():
+        entry["cache-control"] = _AS_PYPI_SENDS
+    elif (indexes.options.as_of or indexes.options.prefer) and names:
+        # Under a cut-off, uv would refuse every file of an index that gives no dates.
         files = next(filter(None, (indexes.project(url, name) for name in names)), ())
-        if not any(file.uploaded for file in files):
-            return {"url": url, "exclude-newer": False}
-    return {"url": url}
+        entry |= {} if any(file.uploaded for file in files) else {"exclude-newer": False}
+    return entry
 
 
 def _write(request: UvRequest, indexes: StepIndexes, target: SolveTarget, folder: str) -> list[str]:
