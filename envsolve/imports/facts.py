@@ -14,6 +14,10 @@ from typing import Literal, NamedTuple
 _MAKES_NAMES = (b"globals()", b"locals()", b"vars()", b" exec(", b"\nexec(", b"sys.modules", b"meta_path")
 _MAKES_MODULES = re.compile(rb"modules(?:\[[^\n]*\]\s*=[^=]|\.(?:update|setdefault))|meta_path|__path__\s*[.+=]")
 _SCAN = re.compile(rb"""(?m)^\w+ = \[.*\.endswith\(["'](\w+\.py)["']\)\]\s+(?:#.*\s+)*^\w+ = \[[\w.]*import_module\(""")
+_FUNCTION = re.compile(
+    rb"(?m)(?P<head>^(?P<indent> *)def [^\n]*(?:\n(?P=indent)[ )][^\n]*){0,60}?(?<=:)\n)"
+    rb"(?P<body>(?:(?P=indent) [^\n]*\n|\n)+)"
+)
 _GLOBAL = re.compile(rb"global ([\w, ]+)\r?\n")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
@@ -57,7 +61,7 @@ def parse(source: bytes) -> ast.Module | None:
 
 def of(source: bytes, package: str) -> ModuleFacts:
     """`package` is what a relative import starts from."""
-    if not (tree := parse(source)):
+    if not (tree := parse(_FUNCTION.sub(_emptied, source)) or parse(source)):
         return OPAQUE
     reader = _Reader(package, b"import annotations" not in source)
     try:
@@ -73,6 +77,14 @@ def of(source: bytes, package: str) -> ModuleFacts:
     return ModuleFacts(
         names, reader.stars, uses, reader.patches, makes_names, makes_modules, scan[1].decode() if scan else ""
     )
+
+
+def _emptied(function: re.Match[bytes]) -> bytes:
+    """Bodies of functions do not run at import, and parsing them would take most of the time. Line numbers stay."""
+    body = function["body"]
+    if body.count(b'"""') % 2 or body.count(b"'''") % 2 or not body.strip():
+        return function[0]
+    return function["head"] + function["indent"] + b" pass" + b"\n" * body.count(b"\n")
 
 
 class _Reader:
