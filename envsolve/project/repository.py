@@ -80,6 +80,15 @@ class Repository:
         place = self.main if name == "main" else self._place(name)
         return ChosenRecipe(self, place, place.path or self.read(place, {}).path) if place else None
 
+    def evident(self) -> ChosenRecipe | None:
+        """The main recipe, unless the tree holds several projects side by side and nothing about the whole."""
+        chosen = self.choose("main")
+        if chosen and chosen.place.path and self._rank(chosen.path)[0] >= _IN_SUBFOLDER:
+            depth = chosen.path.count(os.sep)
+            if len({os.path.dirname(path) for path in self.files.specs if path.count(os.sep) == depth}) > 2:
+                return None
+        return chosen
+
     def read(self, place: RecipePlace, overrides: Mapping[str, Document]) -> Spec:
         """A recipe, completed by the project's own code. Raises InputError."""
         if not place.path:

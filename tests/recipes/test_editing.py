@@ -140,3 +140,9 @@ def test_fix_declares_an_import_near_the_version_in_the_prose(tree, readme):
     root = tree({"README.md": readme, "requirements.txt": "tqdm\n", "train.py": "import torch\n"})
     assert envsolve.fix(".", write=True, offline=True, gpu="v100", driver="535").status == "fixed"
     assert ("torch==1.13" in (root / "requirements.txt").read_text()) == bool(readme)
+
+
+def test_a_caption_follows_its_command(tree):
+    root = tree({"README.md": "```\n# CUDA 11.7\npip install torch==2.0.1+cu117 -f https://a.example/whl/cu117\n```\n"})
+    envsolve.fix("README.md", write=True, offline=True, **TARGET)
+    assert "# CUDA 12.8\npip install torch==2.7.0+cu128" in (root / "README.md").read_text()

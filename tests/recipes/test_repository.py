@@ -6,6 +6,8 @@ import os
 import pytest
 
 import envsolve
+from envsolve.formats.context import Context
+from envsolve.project.repository import Repository
 from envsolve.project.sources import ProjectSources
 
 OLD = "pip install torch==1.13.1"
@@ -201,3 +203,10 @@ def test_nothing_outside_the_tree_and_no_fifo_is_read(tree, tmp_path):
 )
 def test_which_recipe_is_the_main_one(recipe, files, main):
     assert recipe(files).path == main
+
+
+@pytest.mark.parametrize(("projects", "evident"), [("ab", True), ("abc", False)])
+def test_projects_side_by_side_have_no_evident_main_recipe(tree, projects, evident):
+    tree({f"services/{name}/requirements.txt": "torch\n" for name in projects})
+    repository = Repository(".", Context)
+    assert (bool(repository.evident()), repository.choose("main").path) == (evident, "services/a/requirements.txt")

@@ -31,7 +31,20 @@ def edits(spec: Spec, variant: Variant, changes: Sequence[Change]) -> list[Edit]
         return _completed(spec, variant, changes)
     if not isinstance(spec, ShellSpec):
         raise TypeError("a recipe can be edited only through the spec that its reader gave")
-    return _escaped(spec, _editor(spec, variant, changes).edits())
+    return [*_escaped(spec, _editor(spec, variant, changes).edits()), *_captions(spec, changes)]
+
+
+def _captions(spec: ShellSpec, changes: Sequence[Change]) -> Iterator[Edit]:
+    """A comment such as `# CUDA 11.7` above a command follows the command to its new CUDA release."""
+    for change in changes:
+        if not (isinstance(change, PinChange) and change.new and change.old in spec.notes.words):
+            continue
+        span, cuda = change.old and change.old.span, re.search(r"\+cu(\d+)(\d)$", change.new.constraint)
+        if span and cuda and span.line > 1:
+            document = spec.documents[span.file]
+            caption = re.compile(r"(?i)[\s>]*#\s*(?:for )?cuda ?(\d+\.\d)\W*$")
+            if match := caption.match(document.text, *document.line_bounds(span.line - 1)):
+                yield Edit(document.span(*match.span(1)), f"{cuda[1]}.{cuda[2]}", change.reason)
 
 
 def _editor(spec: ShellSpec, variant: Variant, changes: Sequence[Change]) -> CommandEditor:
