@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from envsolve.matrix.catalogue import Matrix
 from envsolve.model.changes import PinChange
+from envsolve.model.findings import Need
 from envsolve.model.needs import ReleaseNeed
 from envsolve.model.spec import Pin
 from envsolve.model.stack import Package, Stack
@@ -16,13 +17,18 @@ from envsolve.needs import between
 
 
 def changes(
-    users: Sequence[Package], stack: Stack, new_python: bool, matrix: Matrix, keep: frozenset[str]
+    users: Sequence[Package],
+    stack: Stack,
+    new_python: bool,
+    matrix: Matrix,
+    keep: frozenset[str],
+    borne: frozenset[Need] = frozenset(),
 ) -> Iterator[PinChange]:
-    """`users` are the packages whose needs count, and `stack` holds the pins as they are."""
+    """`users` are the packages whose needs count, and `stack` holds the pins as they are. `borne` needs may stay unmet."""
     needs: dict[str, list[tuple[Package, ReleaseNeed]]] = {}
     for user in users:
         for need in between.needs_of(user, stack, matrix):
-            if isinstance(need, ReleaseNeed) and between.matters(need, stack):
+            if isinstance(need, ReleaseNeed) and between.matters(need, stack) and need not in borne:
                 needs.setdefault(need.project, []).append((user, need))
     for package in stack.packages.values():
         if (
@@ -32,7 +38,8 @@ def changes(
             and package.name not in keep
         ):
             own = [(user, need) for user, need in needs.get(package.project, ()) if need.concerns(package)]
-            yield from _moved(package, package.pin, own, stack.python if new_python else "", matrix)
+            if moved := list(_moved(package, package.pin, own, stack.python if new_python else "", matrix)):
+                yield from (*moved, *_parts(package, stack))
     for project, own in needs.items():
         present = stack.packages.get(project)
         if project not in keep and not (present and (present.named or present.step < 0)):
@@ -76,6 +83,13 @@ def _moved(
             new = replace(pin, constraint=",".join(dict.fromkeys(clauses)), build="")
             yield PinChange(package.step, pin, new, _reason(user, need))
             pin = new
+
+
+def _parts(package: Package, stack: Stack) -> Iterator[PinChange]:
+    """An export also pins the part that a conda package is a shell around, such as `numpy-base`."""
+    for pin in stack.variant.steps[package.step].pins if package.from_conda else ():
+        if pin.name in (f"{package.name}-base", f"{package.name}-core"):
+            yield PinChange(package.step, pin, None, f"{package.name} brings its own {pin.name}")
 
 
 def _added(needs: Sequence[tuple[Package, ReleaseNeed]], stack: Stack) -> Iterator[PinChange]:

@@ -72,7 +72,9 @@ class ToolkitChanges:
         kit = next((option for option in self.options if option.slot == TOOLKIT), None)
         self.cuda, self.cuda_moves = (kit.cuda, not kit.stays) if kit else ("", False)
         self.frameworks = [(own, own.package) for own in self.options if own.package and own.package.kind.computes]
-        self.moved = [new for own, new in self.frameworks if not own.stays and own.old and own.old.from_conda]
+        self.moved = [
+            new for own, new in self.frameworks if not own.stays and own.old and (own.old.from_conda or new.extras)
+        ]
 
     def changes(self) -> Iterator[Change]:
         yield from self._new_selectors()

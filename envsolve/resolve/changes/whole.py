@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from envsolve.matrix import places
 from envsolve.model.build import Build
 from envsolve.model.changes import Change, PinChange
-from envsolve.model.findings import Finding
+from envsolve.model.findings import Finding, Need
 from envsolve.model.needs import OwnCopyNeed
 from envsolve.model.spec import Pin
 from envsolve.model.stack import Package, Stack
@@ -35,6 +35,8 @@ class Rewrite:
     libraries: Sequence[Package]
     """The CUDA libraries that the chosen packages should have."""
     faults: Sequence[Finding]
+    borne: frozenset[Need]
+    """The needs that the spec leaves unmet without failing."""
     goal: Goal
 
     def __post_init__(self) -> None:
@@ -67,7 +69,7 @@ class Rewrite:
         choice = pythons.choice(stack.variant, goal.machines[0], stack.image, self.matrix)
         yield from environment.settled_python(stack, list(self.chosen.values()), choice, self.before.python)
         users = [replace(own, step=self._step(own)) for own in self.chosen.values()]
-        yield from bounds.changes(users, stack, stack.python != self.before.python, self.matrix, goal.keep)
+        yield from bounds.changes(users, stack, stack.python != self.before.python, self.matrix, goal.keep, self.borne)
 
     def _left_to_installer(self, option: Option, old: Package, new: Package) -> bool:
         """A CUDA variant is always pinned, and so is the package at fault, unless only its toolkit moves."""
@@ -164,12 +166,13 @@ class Rewrite:
 
     def _built_later(self) -> Iterator[PinChange]:
         """A source build imports its framework, so it cannot share the command that installs it."""
+        olds = {option.slot: option.old for option in self.options}
         for option in self.options:
             old, new = option.old, option.package
             base = self.chosen.get(new.kind.base) if new else None
             if not (old and old.pin and new and base and base.step >= 0 and new.step >= 0) or option.unpinned_build:
                 continue
-            step, old_base = self.stack.variant.steps[old.step], self.stack.packages.get(base.project)
+            step, old_base = self.stack.variant.steps[old.step], olds.get(base.project)
             shared_before = compiles(old, step) and old_base and old_base.step == old.step
             if compiles(new, step) and self._step(base) == old.step and not shared_before:
                 yield PinChange(

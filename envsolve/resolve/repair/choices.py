@@ -61,6 +61,7 @@ class Choices:
         self._slots = self.clashes.slots
         self._turns = {slot.name: turn for turn, slot in enumerate(self._slots)}
         self._installable = {slot: remembered(self._sifter(slot)) for slot in self._slots}
+        self._last_emptied: Slot | None = None
         self._conflicts: dict[Option | None, list[Conflict]] = {}
         """By the option of each that is decided last."""
 
@@ -77,9 +78,10 @@ class Choices:
         return next((conflict.cause for conflict in self._conflicts.get(None, ())), None)
 
     def wants(self, pick: Chosen, /) -> list[Chosen]:
-        """Every later slot, so that a pick which leaves one of them empty fails at once."""
+        """Every later slot, so that a pick which leaves one empty fails at once; the likeliest comes first."""
         self._tried.add(pick)
-        return [Chosen(slot.name, pick.options, pick.cost) for slot in self._slots[len(pick.options) :]]
+        later = sorted(self._slots[len(pick.options) :], key=lambda slot: slot is not self._last_emptied)
+        return [Chosen(slot.name, pick.options, pick.cost) for slot in later]
 
     def picks(self, wants: Sequence[Chosen]) -> Iterator[Chosen]:
         return (pick for pick in self._picks(wants[-1]) if pick not in self._tried)
@@ -113,6 +115,7 @@ class Choices:
         clashes = filter(None, (self.clashes.first(option, earlier) for _, option in slot.options(release)))
         involved = [own for own in earlier if own in culprits]
         learnt = Conflict(frozenset(involved), cause or DeadEnd(slot, earlier, clashes))
+        self._last_emptied = slot
         self._conflicts.setdefault(involved[-1] if involved else None, []).append(learnt)
 
     def _against(self, option: Option, want: Chosen, cost: Cost, limits: dict[Option, str]) -> Sequence[Option]:

@@ -96,7 +96,7 @@ class Clashes:
         package = option.package
         if package is None or self._undisturbed(option) or self._is_judged_in_a_pair(option, package):
             return None
-        if option.slot in self.faults.bystanders and not package.kind.computes:
+        if option.slot in self.faults.bystanders and not package.extras:
             return None
         finding = self._fault(option, self._packages(option), skip_libraries=self._supplied_by_others(option, package))
         return Clash("finding", option, finding=finding) if finding else None

@@ -51,12 +51,13 @@ def faults_of(judged: Sequence[JudgedStack], matrix: Matrix, heeds: Callable[[Fi
             need
             for own in contexts
             for package, need, other in own.unmet
-            if need not in held and not other.floats and package.project not in projects
+            if need not in held
+            and not other.floats
+            and (package.project not in projects or package.from_conda != other.from_conda)
         ),
         frozenset(
             own.project for own in contexts[0].packages if contexts[0].bystander(own) or contexts[0].only_listed(own)
-        )
-        - projects,
+        ),
         heeds,
     )
 

@@ -183,7 +183,13 @@ class Repairs:
             [own for option in chosen.options if option.package for own in clashes.libraries(option)],
         )
         rewrite = Rewrite(
-            self.start[0].stack, base.stacks[0], chosen.options, libraries, self.faults.findings, self.goal
+            self.start[0].stack,
+            base.stacks[0],
+            chosen.options,
+            libraries,
+            self.faults.findings,
+            self.faults.borne,
+            self.goal,
         )
         project = ""
         for changes in rewrite.alternatives(base.changes):

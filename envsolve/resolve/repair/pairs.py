@@ -91,7 +91,8 @@ class Pairs:
             yield Clash("source", option, other)
         elif option.stays and other.old and package.step >= 0 and not tied:
             labelled = package.build is not None and package.build.origin.endswith(places.UNKNOWN)
-            unlisted = labelled or (package.from_conda and not package.floats)
+            pure = pin and pin.build.startswith("py_")  # conda's mark of a package without compiled code.
+            unlisted = labelled or (package.from_conda and not package.floats and not pure)
             other_cuda = package.cuda and base.cuda and major(package.cuda) != major(base.cuda)
             prebuilt = unlisted and not compiles(package, self.stack.variant.steps[package.step])
             if prebuilt and (minor(base.version) != minor(other.old.version) or other_cuda):

@@ -14,7 +14,7 @@ from envsolve.matrix.labels import cuda_in, stated_version
 from envsolve.model.build import Build
 from envsolve.model.spec import Pin
 from envsolve.model.stack import Package, Stack
-from envsolve.model.versions import is_prerelease, minor, order
+from envsolve.model.versions import is_prerelease, major, minor, order
 from envsolve.resolve.goal import Cost, Goal, drift
 from envsolve.resolve.option import Option
 
@@ -151,7 +151,9 @@ class Releases:
                 if role.role == "front" and not self._keeps_back_end(build, extras):
                     continue
                 package = Package(build.name, role, version, build, pin, old.step, old.via, extras, span=old.span)
-                yield cost.plus(Cost(sources=rank)), Option(old.project, package, old)
+                # An extra is the smaller change when the pinned toolkit would have to change its major.
+                bare = build.runtime == "system" and not extras and self._pinned_major not in (0, major(build.cuda))
+                yield cost.plus(Cost(sources=rank + 2 * bare)), Option(old.project, package, old)
 
     def _keeps_back_end(self, build: Build, extras: tuple[str, ...]) -> bool:
         """A front reaches the GPU by an extra, or through a back end that the spec names and it is tied to."""
@@ -189,19 +191,31 @@ class Releases:
             moves = 0 if in_use else 1 if build.origin.removeprefix("conda:") in places.channels(step) else 2
         else:
             on_index = any(slot.origin == places.INDEX for slot in places.pip_places(step, pin))
-            on_index = on_index and "index" in old.kind.traits
+            on_index = (on_index or "+cu" in pin.constraint) and "index" in old.kind.traits
             moves = 3 * old.from_conda + (on_index != (build.origin == places.INDEX))
         ranged = old.named and not stated_version(pin)
+        outside = ranged and (not pin.allows(build.version) or (old.from_conda and not build.conda))
         unconfirmed = not build.certain or build.basis == "inferred"
         other_name, other_cuda = build.name != old.name, minor(build.cuda) != self._stated_cuda
         return self.goal.cost_of_cuda(build.cuda).plus(
             Cost(
                 jit=int("jit" not in old.kind.traits and "jit" in self.goal.fits(build)),
-                outside_range=int(ranged and (not pin.allows(build.version) or (old.from_conda and not build.conda))),
+                outside_range=int(outside or (not build.conda and self._is_needed_to_build)),
                 sources=2 * moves + other_name + other_cuda + 8 * unconfirmed,
                 drift=drift(self._stated_cuda, build.cuda),
             )
         )
+
+    @cached_property
+    def _is_needed_to_build(self) -> bool:
+        """A repository in the pip section may import the framework in its set-up, and a wheel would come too late."""
+        old = self.old
+        after = self.stack.variant.steps[old.step + 1].pins if old.from_conda else ()
+        return "builds-extensions" in old.kind.traits and any("://" in pin.url and not pin.build for pin in after)
+
+    @cached_property
+    def _pinned_major(self) -> int:
+        return next((major(copy.version) for copy in self.stack.copies("cudart") if copy.kind == "conda"), 0)
 
     @cached_property
     def _stated_cuda(self) -> str:
