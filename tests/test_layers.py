@@ -5,10 +5,12 @@ import sys
 from pathlib import Path
 
 import envsolve
+from envsolve.matrix import catalogue
+from envsolve.matrix.tables import table
 
 PACKAGE = Path(envsolve.__file__).parent
-LAYERS = """model < binaries matrix < indexes < imports < machines harvest < formats < project < needs < rules < resolve
-    < solvers logs < environments < report < commands < flows api < cli"""
+LAYERS = """model < matrix < binaries < indexes < imports < machines harvest < formats < project < needs < rules
+    < resolve < solvers logs < environments < report < commands < flows api < cli"""
 RANK = {name: rank for rank, layer in enumerate(LAYERS.split("<")) for name in layer.split()}
 
 
@@ -26,9 +28,26 @@ def test_imports_go_one_way():
         own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
         for name in imports(path) if not own.startswith("__") else ():
             package, other, *_ = [*name.split("."), ""]
-            if package == "envsolve" and other in RANK and other != own and RANK[other] > RANK[own]:
+            if package == "envsolve" and other in RANK and other != own and RANK[other] >= RANK[own]:
                 upward.append(f"{path.relative_to(PACKAGE)} imports {name}")
     assert upward == []
+
+
+def test_every_folder_has_a_layer():
+    folders = {path.parent.name for path in PACKAGE.glob("*/__init__.py")}
+    assert folders <= RANK.keys()
+
+
+def test_packages_are_named_in_the_data_and_hardly_in_the_code():
+    names = {*catalogue.load().names, *(row["name"] for row in table("packages"))}
+    literals = [
+        f"{path.relative_to(PACKAGE)}:{node.lineno} {node.value}"
+        for path in PACKAGE.rglob("*.py")
+        if path.parent.name != "scripts"
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        if isinstance(node, ast.Constant) and node.value in names
+    ]
+    assert len(literals) <= 15, "\n".join(literals)
 
 
 def test_only_launch_scripts_import_frameworks():
@@ -42,4 +61,4 @@ def test_an_audit_loads_no_solver_client_or_other_parser(tmp_path):
     program = f"import sys, envsolve.cli as c; c.main(['audit', {str(spec)!r}, '--gpu', 'a100']); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
     assert "yaml" in loaded
-    assert not {"rattler", "requests", "pynvml", "tree_sitter", "tomllib", "envsolve.repair"} & set(loaded)
+    assert not {"rattler", "requests", "pynvml", "tree_sitter", "tomllib", "envsolve.resolve.repair"} & set(loaded)

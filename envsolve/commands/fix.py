@@ -1,4 +1,4 @@
-"""`fix`: find the nearest stack that passes, prove it, and write it."""
+"""`fix` of one spec, in memory: find the nearest stack that passes, and prove it."""
 
 from __future__ import annotations
 
@@ -37,11 +37,6 @@ class FixRequest:
     demands: Demands = field(default_factory=Demands)
 
 
-def fix(setting: RunContext, path: str, request: FixRequest, solving: Solving) -> Fix:
-    result, repaired = repair(setting, path, request, solving)
-    return _written(result, repaired, request) if repaired else result
-
-
 def repair(setting: RunContext, path: str, request: FixRequest, solving: Solving) -> tuple[Fix, Repaired | None]:
     """The fix, in memory. There is no `Repaired` when none was found."""
     given = setting.spec_to_fix(path, request.output)
@@ -62,16 +57,18 @@ def repair(setting: RunContext, path: str, request: FixRequest, solving: Solving
     if isinstance(repaired, NoFix):
         result = replace(result, blockers=repaired.blocked.reasons, checks=repaired.blocked.checks)
         return _with(replace(result, status="impossible" if repaired.proved else "undecided"), before), None
-    after = assessor.assess(repaired.draft.spec)
+    after = assessor.assess(repaired.draft.spec) if repaired.draft.changed else as_given
     stale_lock = given.format == "lock" and any(finding.needs_repair for finding in before.findings)
     if stale_lock and not repaired.draft.changed:
         reason = f"{draft.spec.path} needs no change, but {given.path} is not what it gives for this target"
         return _with(replace(result, status="impossible", blockers=(reason,), next_step=next_step), before), None
     # A listing can be mended by its conversion alone, which leaves out the build strings of what was installed.
     mended = bool(repaired.draft.changed) or (given.format == "listing" and verdict(before.findings) == "fail")
+    unsettled = [finding.message for finding in after.findings if finding.undecided]
     result = replace(
         result,
-        status="fixed" if mended else "undecided" if verdict(after.findings) == "undecided" else "unchanged",
+        status="undecided" if unsettled else "fixed" if mended else "unchanged",
+        blockers=tuple(f"the change is not known to be enough: {own}" for own in unsettled[:3] if mended),
         proof=repaired.proof,
         proof_note=repaired.note,
         unproved=repaired.unproved,
@@ -125,32 +122,6 @@ def _goal(assessor: Assessor, request: FixRequest, solving: Solving, code: _Code
     return Goal(
         assessor.machines, assessor.matrix, keep, solving.sources, wheels, as_of, request.latest, breaks=code.breaks
     )
-
-
-def _written(result: Fix, repaired: Repaired, request: FixRequest) -> Fix:
-    if not (request.write or request.output or request.lock):
-        return result
-    from envsolve.formats import writing
-
-    draft = repaired.draft
-    own = draft.changed.get(draft.spec.path) or draft.spec.documents[draft.spec.path]
-    if request.output and (others := [path for path in draft.changed if path != draft.spec.path]):
-        raise InputError(f"the fix also changes {', '.join(others)}, which --output cannot hold; use --write")
-    if request.lock and not repaired.lock:
-        raise InputError(
-            f"--lock needs a solved set, and nothing was written: {repaired.note or 'no solver was asked'}"
-        )
-    written, backups = [], []
-    if request.lock:
-        backups += writing.write_new(request.lock, Document(request.lock, repaired.lock))
-        written.append(request.lock)
-    if request.output:
-        backups += writing.write_new(request.output, replace(own, path=request.output))
-        written.append(request.output)
-    elif request.write and draft.changed:
-        backups += writing.write(draft.original, draft.changed)
-        written += draft.changed
-    return replace(result, written=tuple(written), backups=tuple(backups))
 
 
 class _Code:

@@ -16,8 +16,6 @@ from envsolve.resolve.goal import Goal
 from envsolve.resolve.repair import promises
 from envsolve.resolve.repair.nearest import Repairs, Solution
 
-__all__ = ["Demands", "NoFix", "Repair"]
-
 _SOLVES = 10
 _SOLVES_FROM_ONE_ORIGIN = 4
 _LAUNCHES = 3
@@ -42,14 +40,16 @@ class Repair:
     def run(self, draft: Draft, before: Assessment) -> Repaired | NoFix:
         results: list[Repaired] = []
         after = before
-        for number in range(len(draft.spec.variants)):
+        # `create` builds only the first variant, so the others need not work.
+        numbers = range(len(draft.spec.variants))[: 1 if self.solving.revival else None]
+        for number in numbers:
             if any(finding.needs_repair for own in _of_variant(after, number) for finding in own.findings):
                 outcome = self._variant(draft, number)
                 if isinstance(outcome, NoFix):
                     return outcome
                 results.append(outcome)
                 draft, after = outcome.draft, self.assessor.assess(outcome.draft.spec)
-        if reason := _broken_promise(before, after, bool(draft.changed)):
+        if reason := _broken_promise(before, after, numbers, bool(draft.changed)):
             return NoFix(Blocked((reason,)))
         if not results:
             return self._as_it_is(draft, before)
@@ -58,11 +58,12 @@ class Repair:
         return replace(weakest, draft=draft, unproved=unproved, lock=results[0].lock, solved=results[0].solved)
 
     def _as_it_is(self, draft: Draft, assessment: Assessment) -> Repaired | NoFix:
-        """A spec that the rules pass is solved only when the user asks for more than the matrix's word."""
-        if not self.demands.beyond_matrix or not assessment.trials:
+        """The rules pass the spec; the proof may still find an import that fails."""
+        if not assessment.trials:
             return Repaired(draft)
         stack = assessment.trials[0].stack
-        outcome = self._proved(draft, draft.spec.variants.index(stack.variant), stack.python)
+        number = next(number for number, own in enumerate(draft.spec.variants) if own is stack.variant)
+        outcome = self._proved(draft, number, stack.python)
         return NoFix(outcome) if isinstance(outcome, Blocked) else outcome
 
     def _variant(self, draft: Draft, number: int) -> Repaired | NoFix:
@@ -127,12 +128,14 @@ class Repair:
         return prove(draft, number, old_python, self.assessor, self.goal.keep, self.solving, self.demands)
 
 
-def _broken_promise(before: Assessment, after: Assessment, changed: bool) -> str:
+def _broken_promise(before: Assessment, after: Assessment, numbers: range, changed: bool) -> str:
     """The one check of the text that would be written, whatever path led to it. Empty when it may be."""
-    if errors := [finding for finding in after.findings if finding.severity == "error"]:
+    judged = [finding for number in numbers for own in _of_variant(after, number) for finding in own.findings]
+    findings = after.findings if len(numbers) == len(before.spec.variants) else judged
+    if errors := [finding for finding in findings if finding.severity == "error"]:
         shared = "its variants share pins, and no one change suits them all"
         return f"{shared}: {errors[0].message}" if changed else f"{errors[0].message}; {errors[0].help}"
-    for number in range(len(before.spec.variants)) if changed else ():
+    for number in numbers if changed else ():
         old, new = _of_variant(before, number), _of_variant(after, number)
         set_aside = before.spec.variants[number].optional and not any(f.needs_repair for t in old for f in t.findings)
         if not set_aside and (harm := promises.broken(old, new)):

@@ -24,7 +24,7 @@ def changes(
     keep: frozenset[str],
     borne: frozenset[Need] = frozenset(),
 ) -> Iterator[PinChange]:
-    """`users` are the packages whose needs count, and `stack` holds the pins as they are. `borne` needs may stay unmet."""
+    """The needs of `users` count, apart from those `borne`. `stack` holds the pins as they are."""
     needs: dict[str, list[tuple[Package, ReleaseNeed]]] = {}
     for user in users:
         for need in between.needs_of(user, stack, matrix):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from envsolve.matrix import cuda
 from envsolve.model.findings import Finding
-from envsolve.model.machine import Machine
+from envsolve.model.machine import Driver, Machine
 from envsolve.model.needs import CudaNeed, KnownConflict, LibraryNeed
 from envsolve.model.spec import Spec, Variant
 from envsolve.model.stack import Stack
@@ -22,7 +22,7 @@ from envsolve.rules import driver_floor
 
 
 def blockers(spec: Spec, variant: Variant, failed: Repairs, assessor: Assessor) -> list[str]:
-    goal, inquiry = failed.goal, _Inquiry(spec, variant, failed.start[0].stack, assessor)
+    goal, inquiry = failed.goal, _Inquiry(spec, variant, failed.start[0].stack, assessor, failed.faults.findings)
     found = list(inquiry.split(goal) if len(goal.machines) > 1 else inquiry.lifted(goal))
     clashes = list(failed.dead_end.clashes) if failed.dead_end else []
     between_packages = any(own.other and own.other.package and not own.finding for own in clashes[:1])
@@ -90,6 +90,7 @@ class _Inquiry:
     variant: Variant
     stack: Stack
     assessor: Assessor
+    faults: Sequence[Finding]
 
     def _nearest(self, goal: Goal) -> Stack | None:
         repairs = Repairs(self.spec, self.variant, self.assessor, goal, errors_only=True)
@@ -104,7 +105,7 @@ class _Inquiry:
             yield f"the host blocks it: {machine.fault}"
             return
         any_driver = replace(goal, machines=(replace(machine, driver=None),), lowest_driver=True)
-        if machine.driver and (found := self._nearest(any_driver)):
+        if machine.driver and self._may_block(machine.driver) and (found := self._nearest(any_driver)):
             floor = driver_floor.lowest(RuleContext(found, any_driver.machines[0], goal.matrix))[0]
             if floor and not machine.driver.at_least(floor):
                 yield f"the driver blocks it; the lowest that would do is {floor}, with {_named(found)}"
@@ -119,6 +120,11 @@ class _Inquiry:
         linux = replace(goal, machines=(replace(machine, platform="linux-64"),))
         if machine.platform == "win-64" and (found := self._nearest(linux)):
             yield f"Windows blocks it; under WSL2, {_named(found)} works"
+
+    def _may_block(self, driver: Driver) -> bool:
+        """A driver that runs every CUDA release stands in the way only where a finding says so."""
+        named = any(own.code in ("driver-broken", "driver-too-old", "ptx-too-new") for own in self.faults)
+        return named or not all(kit.starts_on(driver) for kit in cuda.toolkits())
 
     def _with_newer_python(self, goal: Goal) -> Iterator[str]:
         """For a Python that the target states, which a fix may not move."""

@@ -37,7 +37,7 @@ class Clashes:
 
     def __post_init__(self) -> None:
         self.stack = self.base.stacks[0]
-        self.pairs = Pairs(self.stack, self.faults, self.goal.matrix, self.errors_only)
+        self.pairs = Pairs(self.stack, self.faults, self.goal, self.errors_only)
         self._toolkit = self.pairs.toolkit
         self.libraries = cache(self._libraries)
         self.installs, self._alone = cache(self._not_installable), cache(self._judged_alone)

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal, NamedTuple
 
-from envsolve.matrix import places
-from envsolve.matrix.catalogue import Matrix
+from envsolve.matrix import cuda, places
 from envsolve.model.findings import ALL, Finding, Need
 from envsolve.model.needs import PackageNeed, ReleaseNeed
 from envsolve.model.stack import Package, Stack
@@ -16,6 +15,7 @@ from envsolve.model.versions import holds_no_version, major, minor, numbers, ord
 from envsolve.needs import between, requirements
 from envsolve.resolve.assembly import compiles
 from envsolve.resolve.changes import toolkit
+from envsolve.resolve.goal import Goal
 from envsolve.resolve.option import TOOLKIT, Option
 from envsolve.resolve.repair.faults import Faults
 from envsolve.resolve.repair.slots import Slot
@@ -34,7 +34,7 @@ class Clash(NamedTuple):
 class Pairs:
     stack: Stack
     faults: Faults
-    matrix: Matrix
+    goal: Goal
     errors_only: bool
 
     def __post_init__(self) -> None:
@@ -57,7 +57,7 @@ class Pairs:
         """Those that a fix must meet."""
         return [
             need
-            for need in (between.needs_of(option.package, self.stack, self.matrix) if option.package else ())
+            for need in (between.needs_of(option.package, self.stack, self.goal.matrix) if option.package else ())
             if between.matters(need, self.stack) and (need.scope == ALL or not self.errors_only)
             if not (option.stays and self.faults.borne and need in self.faults.borne)
         ]
@@ -81,7 +81,7 @@ class Pairs:
 
     def _of_base(self, option: Option, package: Package, other: Option, base: Package, tied: bool) -> Iterator[Clash]:
         """What no metadata says: a companion comes from its framework's source, and is built for its release."""
-        partners, pin = self.matrix.partners(package.name), package.pin
+        partners, pin = self.goal.matrix.partners(package.name), package.pin
         if partners and base.build and base.step >= 0:
             paired = base.version.partition(".post")[0] in partners.get(package.version, ())
             names_old_build = option.stays and package.from_conda and pin and pin.build
@@ -103,10 +103,13 @@ class Pairs:
         build = package.build
         if not (build and package.cuda and kit.cuda):
             return True
-        allowed = requirements.conda_cudas(build, self.matrix) if build.conda else None
+        allowed = requirements.conda_cudas(build, self.goal.matrix) if build.conda else None
         if allowed is not None and not any(own.startswith(minor(kit.cuda)) for own in allowed):
             return False
         if build.origin == places.UNKNOWN_CHANNEL and not package.floats and major(kit.cuda) != major(build.cuda):
+            return False
+        moved_to = cuda.toolkit(kit.cuda) if "jit" in package.kind.traits and not kit.stays else None
+        if moved_to and not self.goal.suits(moved_to):  # Its kernels would all go through PTX for an older GPU.
             return False
         compilers = [own.version if kit.stays else kit.cuda for own in self.toolkit if "nvcc" in own.kind.supplies]
         if "builds-extensions" not in package.kind.traits or not any(compilers):
