@@ -41,6 +41,14 @@ class ExportTable:
         clauses = [f">={span[0]}"] * (places[0] > 0) + [f"!={each}" for each in span if each not in chosen]
         return ",".join(clauses + [f"<{each}" for each in later[:1]])
 
+    def beyond(self, symbols: Iterable[str]) -> str:
+        """For symbols that no release has all of: `<OLDEST` or `>NEWEST`, if that end of the table alone has most."""
+        held = [self.holders.get(hashed(symbol), 0) for symbol in symbols]
+        counts = [sum(bits >> place & 1 for bits in held) for place in range(len(self.releases))]
+        if len(counts) < 2 or counts.count(max(counts)) > 1:
+            return ""
+        return {0: f"<{self.releases[0]}", len(counts) - 1: f">{self.releases[-1]}"}.get(counts.index(max(counts)), "")
+
     def by_release(self) -> dict[str, set[int]]:
         return {
             release: {symbol for symbol, bits in self.holders.items() if bits >> place & 1}

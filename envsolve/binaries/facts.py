@@ -274,6 +274,8 @@ def _abi(core: list[Library], own: list[Library], platform: str) -> list[tuple[s
             each = [frozenset().union(*(known.satisfying(one.linkage.imports) for one in same)) for same in families]
             if releases := frozenset.intersection(*each):
                 found.append((name + known.specifier(releases), in_core))
+            elif beyond := known.beyond(families[0][0].linkage.imports):
+                found.append((name + beyond, in_core))
     return found
 
 

@@ -74,13 +74,15 @@ class Solving:
 
     def _solved(self, assessor: Assessor, spec: Spec, trial: JudgedStack) -> JudgedStack:
         from envsolve import solvers
+        from envsolve.commands.on_demand import with_scans
 
         variant = trial.stack.variant
         if all(step.resolved for step in variant.steps):
-            return trial
+            knowing = with_scans(assessor, variant, trial.machine, trial.stack.python, self.options())
+            return trial if knowing is assessor else knowing.trial(spec, variant, trial.machine)
         outcome = solvers.solve(variant, trial.machine, trial.stack.python, self.options())
         if isinstance(outcome, solvers.Solved):
-            judged = rejudged(assessor, spec, trial, outcome)
+            judged = rejudged(assessor, spec, trial, outcome, self.options())
             aside = [not_solved.set_aside(outcome.unproved)] if outcome.unproved else []
             broken = [each for each in self._imports(spec, outcome) if assessor.heeds(each, spec.documents)]
             return replace(judged, findings=(*judged.findings, *aside, *broken))
@@ -110,9 +112,15 @@ def stack_name(trial: JudgedStack) -> str:
     return ", ".join(trial.stack.frameworks) or "the spec"
 
 
-def rejudged(assessor: Assessor, spec: Spec, trial: JudgedStack, solved: solvers.Solved) -> JudgedStack:
+def rejudged(
+    assessor: Assessor, spec: Spec, trial: JudgedStack, solved: solvers.Solved, options: solvers.Options | None = None
+) -> JudgedStack:
     """The rules' view of a solved set. It does not show how extensions are compiled, so those findings stay."""
     machine = replace(trial.machine, python=solved.python) if solved.python else trial.machine
+    if options:
+        from envsolve.commands.on_demand import with_scans
+
+        assessor = with_scans(assessor, solved.variant, machine, solved.python or trial.stack.python, options)
     judged = assessor.trial(spec, solved.variant, machine)
     compiled = {extension.package.name for extension in trial.stack.extensions}
     kept = [

@@ -10,14 +10,15 @@ from dataclasses import dataclass, replace
 from envsolve import logs
 from envsolve.commands.context import RunContext
 from envsolve.commands.proving import Solving
-from envsolve.environments import interpreter
+from envsolve.environments import causes, interpreter
+from envsolve.environments.distributions import DistributionChecks, check_distributions
 from envsolve.environments.runner import TIMEOUT, launch
 from envsolve.environments.tally import Launch
-from envsolve.formats.installed.read import read_environment
+from envsolve.formats.installed.read import Installation, read_installation
+from envsolve.matrix.catalogue import Matrix
 from envsolve.model.errors import InputError
 from envsolve.model.findings import Finding
 from envsolve.model.machine import Machine
-from envsolve.model.spec import Spec
 from envsolve.report.results import Verification
 from envsolve.resolve.assessment import Assessment, Assessor, verdict
 from envsolve.rules import audit_disagrees, not_solved, spec_mismatch
@@ -40,11 +41,14 @@ def verify(setting: RunContext, path: str, request: VerifyRequest, solving: Solv
     wanted = assessor.assess(spec) if spec else None
     compiles = bool(wanted and any(trial.stack.extensions for trial in wanted.trials))
     with _environment(request, wanted, solving) as python, ThreadPoolExecutor(1) as pool:
-        audit = pool.submit(_audit, assessor, python)
+        reading = pool.submit(_read, python, setting.matrix)
         result = launch(
             python, full=request.full, compiles=compiles, timeout=request.timeout, launcher=request.launcher
         )
-        installed = audit.result()
+        if (installation := reading.result()) and result.gpus:
+            more = check_distributions(python, installation, setting.matrix, request.timeout, request.launcher)
+            result = _together(result, more)
+        installed = assessor.assess(installation.spec) if installation else None
     findings = [*_compared(result, installed), *_mismatches(wanted, installed, request)]
     findings = [finding for finding in findings if finding.code not in setting.ignore]
     differs = any(finding.code == spec_mismatch.CODE and finding.severity == "error" for finding in findings)
@@ -91,13 +95,23 @@ def _environment(request: VerifyRequest, wanted: Assessment | None, solving: Sol
         raise InputError(f"no environment can be built from it: {error}", wanted.spec.path) from None
 
 
-def _audit(assessor: Assessor, python: str) -> Assessment | None:
+def _read(python: str, matrix: Matrix) -> Installation | None:
     """None for an interpreter, such as a wrapper script, whose environment cannot be read from its files."""
     try:
-        installed: Spec = read_environment(python)
+        return read_installation(python, matrix)
     except InputError:
         return None
-    return assessor.assess(installed)
+
+
+def _together(result: Launch, more: DistributionChecks) -> Launch:
+    own = (finding for finding in result.findings if not (more.checks and finding == causes.NO_FRAMEWORK))
+    failed = any(check.status == "fail" for check in more.checks)
+    return replace(
+        result,
+        checks=(*result.checks, *more.checks),
+        findings=(*own, *more.findings),
+        verdict="fail" if failed else result.verdict,
+    )
 
 
 def _compared(result: Launch, installed: Assessment | None) -> Sequence[Finding]:

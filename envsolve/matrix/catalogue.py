@@ -19,11 +19,12 @@ from envsolve.matrix import rows, tables
 from envsolve.matrix.implied import ImpliedBuilds
 from envsolve.matrix.roles import PackageTables, Row
 from envsolve.model.build import Build, Image
-from envsolve.model.stack import PackageRole
+from envsolve.model.stack import SCANNED, PackageRole
 from envsolve.model.versions import canonical, order
 
 _SHIPPED = (os.path.join(tables.DATA, "documented"), os.path.join(tables.DATA, "builds"))
-_CUDA_SUFFIX = re.compile(r"-(?:cu|cuda)\d+x?$")
+_CUDA_SUFFIX = re.compile(r"-(?:cu|cuda-?)\d+x?$")
+_GPU_KEY = re.compile(r'"(?:sass|cuda|links|opens|unscanned)": ')
 
 
 class Matrix(PackageTables):
@@ -83,20 +84,26 @@ class Matrix(PackageTables):
     def _role(self, name: str, ecosystem: str) -> PackageRole | None:
         """None for a distribution that has no bearing on a GPU stack."""
         listed = self.listed_role(name, ecosystem)
-        return listed if listed or ecosystem == "apt" or name not in self.names else self._from_rows(name, ecosystem)
+        if listed or ecosystem == "apt" or name not in self.names:
+            return listed
+        for_the_other = self.listed_role(name, "pip" if ecosystem == "conda" else "conda")
+        return None if for_the_other else self._from_rows(name, ecosystem)
 
     def _from_rows(self, name: str, ecosystem: str) -> PackageRole | None:
         """A package that no table describes is what its builds show it to be."""
-        own = [build for build in self.builds(name) if build.conda == (ecosystem == "conda")]
+        entries = [entry for same in self._layers(name)[0].values() for entry in same]
+        own = [entry for entry in entries if _is_conda(entry) == (ecosystem == "conda")]
         if not own:
             return None
         project = _CUDA_SUFFIX.sub("", name)
-        if not any(build.kernels or build.cuda or build.links for build in own):
+        if not (gpu := next(filter(_is_gpu_code, reversed(own)), None)):
             return PackageRole(project, "dependent")
-        required = (canonical(re.split(r"[^\w.-]", text)[0]) for build in own for text in build.requires)
-        roles = filter(None, (self.listed_role(other, ecosystem) for other in dict.fromkeys(required)))
+        build = rows.from_row(name, json.loads(gpu)) if isinstance(gpu, str) else gpu
+        needed = (text for text in (*build.abi, *build.requires) if "extra ==" not in text)
+        required = dict.fromkeys(canonical(re.split(r"[^\w.-]", text)[0]) for text in needed)
+        roles = filter(None, (self.listed_role(other, ecosystem) for other in required))
         base = next((role.project for role in roles if "builds-extensions" in role.traits), "")
-        return PackageRole(project, "framework", base, traits=("exclusive",) * (project != name))
+        return PackageRole(project, "framework", base, traits=(SCANNED, *("exclusive",) * (project != name)))
 
     def _releases(self, name: str) -> tuple[str, ...]:
         """The versions of a distribution, newest first."""
@@ -130,6 +137,17 @@ class Matrix(PackageTables):
         for build in (*overlay, *(build for build in self._extra if build.name == name)):
             entries.setdefault(build.version, []).append(build)
         return entries, max(*dates, date)
+
+
+def _is_conda(entry: str | Build) -> bool:
+    return '"origin": "conda:' in entry if isinstance(entry, str) else entry.conda
+
+
+def _is_gpu_code(entry: str | Build) -> bool:
+    """A line is searched rather than parsed, as some packages have a thousand."""
+    if isinstance(entry, str):
+        return bool(_GPU_KEY.search(entry))
+    return bool(entry.kernels or entry.cuda or entry.links or entry.opens or entry.unscanned)
 
 
 def load(private: Sequence[str] = ()) -> Matrix:

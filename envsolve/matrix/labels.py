@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from envsolve.matrix import cuda
+from envsolve.matrix.tables import table
 from envsolve.model.spec import Pin
 from envsolve.model.versions import minor, numbers
 
@@ -37,6 +38,21 @@ def torch_in(text: str) -> str:
     digits = match[4]
     # `pyt1110` and `pyt201` end in a patch number; `pt113` and `pt21` do not.
     return f"{match[3]}.{digits[:-1] if match[0].startswith('pyt') and len(digits) > 1 else digits}"
+
+
+def is_gpu_image(reference: str) -> bool:
+    """Whether a reference marks its image as one with software for NVIDIA's GPUs, known to the matrix or not."""
+    text = reference.lower().partition("@")[0]
+    if re.search(r"(?<![a-z])(cpu|rocm|xpu|intel|gaudi|neuron|tpu)", text):
+        return False
+    marks = r"cuda|cudnn|nvidia|nvcr\.io|tensorrt|rapidsai|(?<![a-z])(gpu|cu\d\d)|(^|/)pytorch/pytorch"
+    return bool(re.search(marks, text)) or any(row["repository"] in text for row in table("serving_images"))
+
+
+def is_gpu_name(pin: Pin) -> bool:
+    """Whether a name (`-gpu`, `-cu12`) or a local version (`+cu118`) marks a package as GPU code."""
+    named = re.search(r"-(gpu|cuda-?\d*x?|cu\d{2,3}x?)(-|$)", pin.name)
+    return bool(named or cuda_in(pin.constraint.partition("+")[2]))
 
 
 def stated_version(pin: Pin) -> str:

@@ -81,7 +81,8 @@ class PackageTables:
         return [
             row
             for row in self.table(table)
-            if row["project"] == project and (pip_allows(row["versions"], version) if version else not row["versions"])
+            if project in row["project"].split()
+            and (pip_allows(row["versions"], version) if version else not row["versions"])
         ]
 
     def _partners(self, name: str) -> dict[str, list[str]]:

@@ -73,6 +73,10 @@ class Build:
         return self.origin.startswith("conda:")
 
     @property
+    def ecosystem(self) -> Literal["conda", "pip"]:
+        return "conda" if self.conda else "pip"
+
+    @property
     def cpu_only(self) -> bool:
         return self.variant == "cpu"
 

@@ -33,6 +33,16 @@ class LibraryNeed(Need):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class SonameNeed(LibraryNeed):
+    """A library that a scanned build asks for by name."""
+
+    wheels: tuple[str, ...] = ()
+    """Requirements that would put it, and the build's other missing libraries, within its reach; empty if none do."""
+    folders: tuple[str, ...] = ()
+    """What must then be on LD_LIBRARY_PATH, for a build that does not look into wheels."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class OwnCopyNeed(Need):
     """The wheel's own copy of a library, which another on LD_LIBRARY_PATH displaces."""
 
@@ -61,7 +71,7 @@ class ReleaseNeed(PackageNeed):
     name: str = ""
     """The one distribution of the project that is asked for; empty when any will do."""
     extras: tuple[str, ...] = ()
-    stated_by: Literal["metadata", "pairing", "plugin", "cap"] = "metadata"
+    stated_by: Literal["metadata", "pairing", "plugin", "cap", "symbols"] = "metadata"
     """An installer knows only what the metadata states."""
 
     def concerns(self, other: Package) -> bool:
@@ -78,6 +88,15 @@ class ReleaseNeed(PackageNeed):
 
     def __str__(self) -> str:
         return (self.name or self.project) + self.constraint
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SymbolNeed(ReleaseNeed):
+    """A release that exports the symbols that a build imports. The range is of the makers' own wheels."""
+
+    def met_by(self, other: Package) -> bool:
+        rebuilt = other.build and other.build.origin in ("image", "local")
+        return bool(rebuilt and not self.constraint.startswith("!=")) or ReleaseNeed.met_by(self, other)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -17,6 +17,10 @@ Role = Literal[
 ]
 CUDNN = "cudnn"
 """The library, as `PackageRole.loads` and the tables spell it."""
+SCANNED = "scanned"
+"""The trait of a package that is known by a scan of its files, not by what the tables say it loads."""
+OPTIONAL_GPU = "optional-gpu"
+"""The trait of a package that most people use without its GPU code."""
 
 
 class PackageRole(NamedTuple):

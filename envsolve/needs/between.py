@@ -9,7 +9,7 @@ from envsolve.matrix.catalogue import Matrix
 from envsolve.matrix.places import CHANNEL, PYPI, UNKNOWN_CHANNEL
 from envsolve.matrix.roles import Row
 from envsolve.model.findings import ALL, Evidence
-from envsolve.model.needs import CudaNeed, KnownConflict, PackageNeed, ReleaseNeed
+from envsolve.model.needs import CudaNeed, KnownConflict, PackageNeed, ReleaseNeed, SymbolNeed
 from envsolve.model.stack import CUDNN, Package, PackageRole, Stack
 from envsolve.model.versions import minor, numbers, order, pip_allows
 from envsolve.needs import requirements
@@ -22,6 +22,7 @@ _PLUGIN = Evidence("a plugin is released with its framework", "documented", "jax
 def needs_of(package: Package, stack: Stack, matrix: Matrix) -> list[PackageNeed]:
     """`stack` gives the Python, the platform and the variables; its other packages play no part."""
     needs = [*_declared(package, stack, matrix), *caps(package, stack, matrix), *_conflicts(package, stack, matrix)]
+    needs += _abi(package, stack, matrix)
     if package.kind.base and package.version:
         needs += [*_release_of_base(package, matrix), *_cuda_of_base(package, stack, matrix)]
     return needs
@@ -69,6 +70,40 @@ def caps(package: Package, stack: Stack, matrix: Matrix) -> Iterator[ReleaseNeed
                 evidence=cuda.evidence(
                     f"{package.name} {row['versions']} needs {row['dependency']}{row['works']}", row
                 ),
+            )
+
+
+def _abi(package: Package, stack: Stack, matrix: Matrix) -> Iterator[ReleaseNeed]:
+    """What a scan found that its compiled code can load beside. A bound on a mere dependency works like a cap."""
+    build = package.build
+    for text in build.abi if build else ():
+        pin = requirements.parsed(text)
+        role = matrix.role(pin.name, "pip") if pin and pin.constraint else None
+        if not (build and pin and role):
+            continue
+        scope = f"the compiled extensions of {package.name}" if text in build.optional else ALL
+        evidence = Evidence(
+            f"the compiled code of {package.release} loads only beside {text}", build.basis, build.source
+        )
+        if role.role == "dependency":
+            yield ReleaseNeed(
+                code="abi-mismatch",
+                project=role.project,
+                constraint=pin.constraint,
+                stated_by="cap",
+                scope=scope,
+                evidence=evidence,
+                symptom="it was compiled against another ABI, and fails at import",
+            )
+        else:
+            yield SymbolNeed(
+                code=_COMPANION,
+                project=role.project,
+                constraint=pin.constraint,
+                stated_by="symbols",
+                scope=scope,
+                evidence=evidence,
+                symptom="undefined symbol at import",
             )
 
 

@@ -12,7 +12,7 @@ from envsolve.model.build import Build
 from envsolve.model.findings import ALL, Evidence, Finding, Need, Severity
 from envsolve.model.machine import Driver, Gpu, Machine
 from envsolve.model.needs import DriverNeed, KernelNeed, LibraryNeed, PackageNeed
-from envsolve.model.stack import Package, Stack
+from envsolve.model.stack import OPTIONAL_GPU, Package, Stack
 from envsolve.model.text import Span
 from envsolve.model.versions import major, minor, numbers
 from envsolve.needs import between
@@ -62,9 +62,12 @@ class RuleContext:
 
     def bystander(self, package: Package) -> bool:
         """Whether a package that is as often used on the CPU sits beside the framework that the GPU is meant for."""
+        if OPTIONAL_GPU in package.kind.traits:
+            return True
         if (package.build and package.build.local) or any("cuda" in extra for extra in package.extras):
             return False
         others = [other for other in self.packages if other.kind.computes and other.project != package.project]
+        others = [other for other in others if OPTIONAL_GPU not in other.kind.traits]
         beside = any("cpu-too" not in other.kind.traits for other in others) or (others and not package.cuda)
         return (
             "cpu-too" in package.kind.traits

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from envsolve.matrix import cuda
-from envsolve.model.build import Build
+from envsolve.model.build import KERNELS, Build
 from envsolve.model.findings import ALL, Evidence, Finding
 from envsolve.model.kernels import Arch, Fit, Group
 from envsolve.model.machine import Driver, Gpu
@@ -31,8 +31,9 @@ class Outcome(NamedTuple):
     @property
     def scope(self) -> str:
         """A library that compiles most kernels while it runs, or only adds operators, loses just its own."""
-        kind = self.package.kind
-        return ALL if kind.computes and "jit" not in kind.traits else f"the precompiled kernels of {self.package.name}"
+        kind, build = self.package.kind, self.package.build
+        whole = kind.computes and "jit" not in kind.traits and not (build and KERNELS in build.optional)
+        return ALL if whole else f"the precompiled kernels of {self.package.name}"
 
     @property
     def too_old(self) -> bool:

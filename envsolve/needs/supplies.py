@@ -32,7 +32,7 @@ def not_found(context: RuleContext, code: str, package: Package, library: str, w
         message = f"{package} takes {wanted} from the host; the spec does not supply it"
         finding = fault(code, package, message, evidence, library=library, help=f"make sure that the host has {wanted}")
         return caution(finding, "warning" if context.machine.system and not context.bystander(package) else "note")
-    has = _has(copies[0]) if copies else "nothing in the image supplies it"
+    has = has_instead(copies[0]) if copies else "nothing in the image supplies it"
     need = LibraryNeed(code=code, library=library, found=False, evidence=evidence, symptom=symptom)
     finding = unmet(need, package, f"{package} needs {wanted}, but {has}")
     if context.bystander(package):
@@ -42,5 +42,5 @@ def not_found(context: RuleContext, code: str, package: Package, library: str, w
     return replace(finding, severity="warning", feature_fails=finding.severity == "error")
 
 
-def _has(copy: LibraryCopy) -> str:
+def has_instead(copy: LibraryCopy) -> str:
     return f"there is only {copy.holder}" if copy.holder.endswith(copy.version) else f"{copy.holder} has {copy.version}"

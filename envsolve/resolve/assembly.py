@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -9,7 +10,7 @@ from envsolve.matrix.catalogue import Matrix
 from envsolve.model.build import Build, Image
 from envsolve.model.machine import Machine, System
 from envsolve.model.spec import Pin, Step, Variant
-from envsolve.model.stack import Extension, LibraryCopy, MissingBuild, Package, PackageRole, Stack
+from envsolve.model.stack import SCANNED, Extension, LibraryCopy, MissingBuild, Package, PackageRole, Stack
 from envsolve.model.versions import holds_no_version
 from envsolve.needs import libraries
 from envsolve.needs.markers import Interpreter
@@ -96,6 +97,8 @@ class _Assembly:
     def _as_found(self, package: Package) -> Package:
         """What an environment's own files say of a build outranks the matrix's guess at it."""
         found = next((build for build in self.variant.installed if _is(build, package)), None)
+        if found and (SCANNED in package.kind.traits or (package.kind.role == "extension" and found.runtime)):
+            return replace(package, build=found)
         if found is None or (package.build and package.build.conda and not found.kernels):
             return package
         if package.build and (package.build.cuda, package.build.cpu_only) == (found.cuda, found.cpu_only):
@@ -151,6 +154,11 @@ def compiles(package: Package, step: Step) -> bool:
         return False
     if pin is None or pin.ecosystem != "pip" or package.via or (pin.url and pin.build):
         return False
+    if condition := kind.trait("compiles-if"):
+        variable, _, pattern = condition.partition(":")
+        return bool(re.search(pattern, step.variables.get(variable, ""), re.IGNORECASE))
+    if SCANNED in kind.traits:  # Its source distribution may compile for the CPU only, or download a wheel.
+        return pin.compiles
     if build and build.platform == "source":
         return kind.role in ("extension", "framework", "companion")
     from_repository = bool(pin.url) or "from-repository" not in kind.traits

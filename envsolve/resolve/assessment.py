@@ -8,9 +8,10 @@ from dataclasses import dataclass, field, replace
 
 from envsolve.matrix import catalogue
 from envsolve.matrix.catalogue import Matrix
+from envsolve.model.build import Build
 from envsolve.model.findings import Finding, Verdict, worst_first
 from envsolve.model.machine import Machine
-from envsolve.model.spec import Spec, Variant
+from envsolve.model.spec import Gap, Spec, Variant
 from envsolve.model.stack import Stack
 from envsolve.model.text import Document
 from envsolve.needs.context import caution
@@ -20,6 +21,7 @@ from envsolve.rules import (
     no_gpu_package,
     no_such_build,
     not_followed,
+    not_judged,
     python_dependent,
     unreadable_line,
 )
@@ -66,10 +68,7 @@ class Assessor:
     def assess(self, spec: Spec, refine: Callable[[JudgedStack], JudgedStack] = lambda trial: trial) -> Assessment:
         """`refine` may replace a trial with one that knows more, as a solver does."""
         trials: list[JudgedStack] = []
-        others = [
-            unreadable_line.finding(spec, gap, self.matrix) if gap.kind == "unreadable" else not_followed.finding(gap)
-            for gap in spec.gaps
-        ]
+        others = [self._of_gap(spec, gap) for gap in spec.gaps]
         for machine in self.machines:
             variants = [variant for variant in spec.variants if applies(spec, variant, machine)]
             if not variants and spec.variants:
@@ -81,8 +80,19 @@ class Assessor:
         ignored = (*(own for trial in trials for own in trial.ignored), *(own for own in others if own not in found))
         return Assessment(spec, tuple(trials), tuple(worst_first(found)), ignored)
 
+    def _of_gap(self, spec: Spec, gap: Gap) -> Finding:
+        if gap.kind == "unreadable":
+            return unreadable_line.finding(spec, gap, self.matrix)
+        return not_judged.of_gap(gap) if gap.kind == "not-judged" else not_followed.finding(gap)
+
+    def knowing(self, builds: Sequence[Build]) -> Assessor:
+        """With more rows in its matrix."""
+        return replace(self, matrix=self.matrix.with_rows(builds)) if builds else self
+
     def trial(self, spec: Spec, variant: Variant, machine: Machine, thorough: bool = False) -> JudgedStack:
         """`thorough` also looks at the other Pythons, when the spec states none."""
+        if new := [own for own in variant.installed if not self.matrix.role(own.name, own.ecosystem)]:
+            return self.knowing(new).trial(spec, variant, machine, thorough)
         candidates = (as_far_as_seen(stack, spec) for stack in stacks(variant, machine, self.matrix))
         stack = next(candidates)
         judged = judge(stack, machine, self.matrix)
@@ -111,7 +121,7 @@ def applies(spec: Spec, variant: Variant, machine: Machine) -> bool:
 
 def as_far_as_seen(stack: Stack, spec: Spec) -> Stack:
     """A script that was not followed may have installed anything, so nothing is known to be absent."""
-    if stack.system.complete and any(gap.kind == "not-followed" for gap in spec.gaps):
+    if stack.system.complete and any(gap.kind != "unreadable" for gap in spec.gaps):
         return replace(stack, system=replace(stack.system, complete=False))
     return stack
 
@@ -119,6 +129,7 @@ def as_far_as_seen(stack: Stack, spec: Spec) -> Stack:
 def _uses_gpu(trial: JudgedStack) -> bool:
     stack = trial.stack
     relevant = any(package.kind.uses_gpu for package in stack.packages.values())
+    relevant = relevant or any(finding.code == not_judged.CODE for finding in trial.findings)
     return relevant or bool(stack.misses) or bool(stack.image and stack.image.requires_cuda)
 
 

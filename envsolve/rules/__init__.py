@@ -7,7 +7,7 @@ from dataclasses import replace
 from envsolve.matrix.catalogue import Matrix
 from envsolve.model.findings import Finding, worst_first
 from envsolve.model.machine import Machine
-from envsolve.model.stack import Stack
+from envsolve.model.stack import OPTIONAL_GPU, Stack
 from envsolve.needs import defects
 from envsolve.needs.context import RuleContext, caution
 from envsolve.rules import (
@@ -25,9 +25,11 @@ from envsolve.rules import (
     duplicate_provider,
     no_such_build,
     no_target,
+    not_judged,
     ptx_jit_only,
     ptx_too_new,
     toolkit_mismatch,
+    undeclared_import,
     unknown_build,
 )
 
@@ -50,8 +52,10 @@ _RULES = (
     abi_mismatch,
     ptx_jit_only,
     unknown_build,
+    not_judged,
     driver_floor,
     no_target,
+    undeclared_import,
 )
 _OF_HARDWARE = {"arch-too-new", "arch-dropped", "compiler-arch", "ptx-jit-only", "ptx-too-new", "unknown-build"}
 
@@ -62,12 +66,20 @@ def judge(stack: Stack, machine: Machine, matrix: Matrix) -> list[Finding]:
     found = worst_first(finding for rule in _RULES for finding in rule.check(context))
     listed = {package.name for package in context.packages if context.only_listed(package)}
     found = [caution(finding) if finding.feature_fails and finding.package in listed else finding for finding in found]
+    found = [caution(finding) if _is_optional(stack, finding) else finding for finding in found]
     name = str(machine) if machine.gpus or machine.nodes else None
     kept: list[Finding] = []
     for finding in found:
         if not any(_explains(stack, cause, finding) for cause in kept):
             kept.append(finding)
     return [replace(finding, machine=name, variant=stack.variant.name) for finding in kept]
+
+
+def _is_optional(stack: Stack, finding: Finding) -> bool:
+    """A fault in GPU code that most people never run is a warning. A release that cannot be installed still fails."""
+    if not finding.needs_repair or finding.code == no_such_build.CODE:
+        return False
+    return any(own.name == finding.package and OPTIONAL_GPU in own.kind.traits for own in stack.packages.values())
 
 
 def _explains(stack: Stack, cause: Finding, other: Finding) -> bool:

@@ -2,7 +2,8 @@
 
 torchvision, torchaudio, xformers, vLLM, PyG's and mmcv's wheels and JAX's plugins are compiled against one framework
 release. With another, the installer refuses the pair or the import fails on an undefined symbol. torchvision and
-torchaudio also compare their CUDA with torch's, and a CPU torchvision lacks its CUDA operators.
+torchaudio also compare their CUDA with torch's, and a CPU torchvision lacks its CUDA operators. For any
+other compiled extension, the symbols that it imports tell which torch releases it loads with.
 
 Take the framework and its companions from one source, in the versions that were released together.
 """
@@ -13,7 +14,7 @@ from collections.abc import Iterator
 
 from envsolve.matrix.places import CHANNEL
 from envsolve.model.findings import Finding
-from envsolve.model.needs import CudaNeed, ReleaseNeed
+from envsolve.model.needs import CudaNeed, ReleaseNeed, SymbolNeed
 from envsolve.model.stack import Package
 from envsolve.needs import ties
 from envsolve.needs.context import RuleContext, about, caution, fault, unmet
@@ -33,6 +34,10 @@ def check(context: RuleContext) -> Iterator[Finding]:
             continue
         if isinstance(need, CudaNeed):
             yield _other_cuda(package, need, base)
+        elif isinstance(need, SymbolNeed):
+            needs = f"another {base.name}" if need.constraint.startswith("!=") else need
+            message = f"{package.release} is compiled for {needs}, and uses symbols that {base.release} lacks"
+            yield unmet(need, package, message)
         elif isinstance(need, ReleaseNeed) and need.stated_by == "plugin":
             yield unmet(need, package, f"{package} is made for {base.name} {package.version}, not {base.version}")
         elif isinstance(need, ReleaseNeed) and need.stated_by == "pairing":

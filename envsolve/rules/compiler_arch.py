@@ -2,7 +2,8 @@
 
 A compiler knows only the GPUs of its time. Precompiled kernels may load (sm_86 serves sm_89) while everything compiled
 at run time fails: CuPy's kernels, Triton's, and some of torch's operators. For extensions, each value of
-`TORCH_CUDA_ARCH_LIST` must be known to both nvcc and torch, and one of them must serve the GPU.
+`TORCH_CUDA_ARCH_LIST` must be known to both nvcc and torch, and one of them must serve the GPU. The same goes for
+`CMAKE_CUDA_ARCHITECTURES`, and for the targets written in an nvcc command or a project's `setup.py`.
 
 The cure is a toolkit that knows the GPU. For an extension, the newest known value with `+PTX` also does.
 """
@@ -13,10 +14,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from envsolve.matrix import cuda
+from envsolve.model.compilation import Compilation
 from envsolve.model.findings import Finding
 from envsolve.model.kernels import Target
 from envsolve.model.stack import Extension
-from envsolve.needs import arch_list, jit
+from envsolve.needs import arch_list, jit, libraries, targets
 from envsolve.needs.arch_list import VARIABLE
 from envsolve.needs.context import NO_KERNEL, RuleContext, caution, fault
 
@@ -25,9 +27,14 @@ CODE = "compiler-arch"
 
 def check(context: RuleContext) -> Iterator[Finding]:
     yield from _at_run_time(context)
+    for compilation in context.stack.variant.compilations:
+        yield from _own_code(context, compilation)
     for extension in context.stack.extensions:
         kind = extension.package.kind
-        if "fetches-wheel" not in kind.traits and kind.trait("own-targets") not in extension.variables:
+        if not kind.base and (group := targets.of_cmake(extension.variables)):
+            package, kit = extension.package, cuda.toolkit(extension.nvcc.version) if extension.nvcc else None
+            yield from targets.check(context, CODE, package.name, group, kit, setting=targets.CMAKE, package=package)
+        elif "fetches-wheel" not in kind.traits and kind.trait("own-targets") not in extension.variables:
             listed = extension.variables.get(VARIABLE) if kind.base and not kind.trait("own-targets") else ""
             yield from _listed(context, extension, listed) if listed else _detected(context, extension)
 
@@ -35,7 +42,9 @@ def check(context: RuleContext) -> Iterator[Finding]:
 def _at_run_time(context: RuleContext) -> Iterator[Finding]:
     for made in jit.compilations(context):
         known, package = made.toolkit.archs, made.package
-        targets = cuda.evidence(f"CUDA {made.toolkit.version} targets {known[0]} to {known[-1]}", made.toolkit.row)
+        known_targets = cuda.evidence(
+            f"CUDA {made.toolkit.version} targets {known[0]} to {known[-1]}", made.toolkit.row
+        )
         if made.target not in known:
             message = f"{package} compiles with {made.compiler}, which cannot target {made.gpu}"
             symptom = "invalid value for --gpu-architecture (-arch)"
@@ -44,7 +53,7 @@ def _at_run_time(context: RuleContext) -> Iterator[Finding]:
                 package,
                 message,
                 made.evidence,
-                targets,
+                known_targets,
                 gpu=made.gpu,
                 library=made.library,
                 scope=made.row["scope"],
@@ -56,7 +65,7 @@ def _at_run_time(context: RuleContext) -> Iterator[Finding]:
                 package,
                 f"{package} compiles with {made.compiler} for {made.target}, which does not run on {made.gpu}",
                 made.evidence,
-                targets,
+                known_targets,
                 gpu=made.gpu,
                 library=made.library,
                 scope=made.row["scope"],
@@ -83,30 +92,22 @@ def _listed(context: RuleContext, extension: Extension, text: str) -> Iterator[F
             yield fault(CODE, package, message, evidence, symptom="ValueError: Unknown CUDA arch", span=span)
             return
     group = arch_list.group(values)
-    if kit and (unknown_targets := [target for target in group.sass if target.arch not in kit.archs]):
-        sm = unknown_targets[0].arch
-        yield fault(
-            CODE,
-            package,
-            f"{VARIABLE} holds {sm.dotted}, which nvcc {kit.version} cannot target",
-            cuda.evidence(f"CUDA {kit.version} targets {kit.archs[0]} to {kit.archs[-1]}", kit.row),
-            library="nvcc",
-            symptom=f"nvcc fatal : Unsupported gpu architecture 'compute_{sm.sm}'",
-            span=span,
+    yield from targets.check(context, CODE, package.name, group, kit, setting=VARIABLE, package=package, span=span)
+
+
+def _own_code(context: RuleContext, compilation: Compilation) -> Iterator[Finding]:
+    """Where the spec supplies no nvcc, an extension needs one of its framework's CUDA."""
+    stack, group = context.stack, targets.of_nvcc(compilation.targets)
+    nvcc = libraries.compiler(
+        stack.supplies, "nvcc", {name: own.value for name, own in stack.variant.variables.items()}
+    )
+    builders = (own.cuda for own in stack.packages.values() if "builds-extensions" in own.kind.traits)
+    version = nvcc.version if nvcc else next(builders, "") if compilation.by in ("setup", "load") else ""
+    kit, name = cuda.toolkit(version) if version else None, compilation.name
+    if group:
+        yield from targets.check(
+            context, CODE, name, group, kit, setting=f"the target list of {name}", span=compilation.span
         )
-        return
-    for gpu in context.gpus:
-        if group.fit(gpu.arch) == "none":
-            message = f"{package.name} is compiled for {group}, so it has no kernels for {gpu}"
-            yield fault(
-                CODE,
-                package,
-                message,
-                gpu=gpu,
-                help=f"add {gpu.arch.dotted} to {VARIABLE}",
-                symptom=NO_KERNEL,
-                span=span,
-            )
 
 
 def _detected(context: RuleContext, extension: Extension) -> Iterator[Finding]:

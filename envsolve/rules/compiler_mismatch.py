@@ -28,6 +28,12 @@ def check(context: RuleContext) -> Iterator[Finding]:
             yield _absent(context, extension)
         elif "fetches-wheel" not in extension.package.kind.traits:
             yield from _versions(context, extension)
+    stack = context.stack
+    for compilation in stack.variant.compilations if stack.image and stack.system.complete else ():
+        if compilation.by == "nvcc" and not stack.copies("nvcc"):
+            need = LibraryNeed(code=CODE, library="nvcc", found=False, symptom="nvcc: not found")
+            message = f"nvcc compiles {compilation.name}, and the image has none"
+            yield unmet(need, None, message, help="use a devel image", span=compilation.span)
 
 
 def _absent(context: RuleContext, extension: Extension) -> Finding:
@@ -38,6 +44,7 @@ def _absent(context: RuleContext, extension: Extension) -> Finding:
         return caution(fault(CODE, package, message, help=f"make sure that the host has {wanted}"), "note")
     optional = "cpu-too" in package.kind.traits
     symptom = "an extension without CUDA" if optional else "OSError: CUDA_HOME environment variable is not set"
+    symptom = symptom if package.kind.base else "the build does not find nvcc, or cuda.h"
     finding = unmet(
         LibraryNeed(code=CODE, library="nvcc", found=False, symptom=symptom),
         package,

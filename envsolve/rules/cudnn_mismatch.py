@@ -14,7 +14,7 @@ from envsolve.model.findings import Finding
 from envsolve.model.needs import OwnCopyNeed
 from envsolve.model.stack import CUDNN, LibraryCopy
 from envsolve.model.versions import major, numbers
-from envsolve.needs import libraries, ties
+from envsolve.needs import libraries, sonames, ties
 from envsolve.needs.context import RuleContext, about, caution, fault, unmet
 from envsolve.needs.supplies import not_found
 
@@ -23,6 +23,7 @@ CODE = "cudnn-mismatch"
 
 def check(context: RuleContext) -> Iterator[Finding]:
     yield from ties.broken(context, CODE)
+    yield from sonames.check(context, CODE)
     for package in context.packages:
         build = package.build
         if not build or not build.cudnn or CUDNN not in package.kind.loads or package.step < 0:

@@ -15,9 +15,9 @@ from collections.abc import Iterator
 from envsolve.matrix.labels import cuda_in
 from envsolve.model.findings import Evidence, Finding
 from envsolve.model.needs import OwnCopyNeed
-from envsolve.model.stack import CUDNN, Package
+from envsolve.model.stack import CUDNN, SCANNED, Package
 from envsolve.model.versions import major, minor, numbers
-from envsolve.needs import libraries, ties
+from envsolve.needs import libraries, sonames, ties
 from envsolve.needs.context import RuleContext, about, caution, fault, listed, unmet
 from envsolve.needs.supplies import not_found
 
@@ -29,7 +29,9 @@ _NVJITLINK = Evidence(
 
 def check(context: RuleContext) -> Iterator[Finding]:
     yield from ties.broken(context, CODE)
+    yield from sonames.check(context, CODE)
     users = [package for package in context.packages if package.kind.computes and package.cuda]
+    users = [package for package in users if SCANNED not in package.kind.traits]
     for package in users:
         needs = [library for library in package.kind.loads if library != CUDNN]
         found = (not_found(context, CODE, package, library, f"CUDA {package.cuda}") for library in needs)

@@ -14,8 +14,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from envsolve.matrix import cuda
+from envsolve.matrix.labels import is_gpu_image
 from envsolve.model.findings import Finding
-from envsolve.model.stack import Package
+from envsolve.model.stack import SCANNED, Package
 from envsolve.needs.context import RuleContext, caution, fault
 
 CODE = "unknown-build"
@@ -25,7 +26,8 @@ _HELP = "`envsolve matrix update` may add it, and `envsolve inspect` reads any w
 
 def check(context: RuleContext) -> Iterator[Finding]:
     for package in context.packages:
-        if "no-kernels" in package.kind.traits or any(made.package is package for made in context.stack.extensions):
+        left_to_others = "no-kernels" in package.kind.traits or SCANNED in package.kind.traits
+        if left_to_others or any(made.package is package for made in context.stack.extensions):
             continue
         if package.kind.computes:
             yield from _framework(context, package)
@@ -36,8 +38,8 @@ def check(context: RuleContext) -> Iterator[Finding]:
             and context.matrix.releases(package.name)
         ):
             yield caution(fault(CODE, package, f"the matrix does not know {package}", help=_HELP), "note")
-    if context.stack.variant.image and not context.stack.image:
-        message = f"what {context.stack.variant.image.value} holds is not known"
+    if (image := context.stack.variant.image) and not context.stack.image and not is_gpu_image(image.value):
+        message = f"what {image.value} holds is not known"
         yield caution(fault(CODE, None, message, help="", span=context.stack.image_span), "note")
 
 

@@ -140,4 +140,5 @@ def test_a_table_of_exports_gives_ranges_with_holes(tmp_path):
         ">=1.1,!=1.2,<2.0",
         ">=1.10",
     ]
+    assert [table.beyond(names) for names in ("az", "bcz")] == ["", ""]
     assert exports.dumps(table.by_release()) == text

@@ -87,7 +87,9 @@ def test_kernels_are_within_what_their_toolkit_can_target(folder):
         # A toolkit newer than the table cannot be checked.
         return not kits or all(target.arch in known and numbers(target.isa) <= newest for target in targets)
 
-    assert not offenders([build for build in shipped(folder) if build.kernels and build.cuda], possible)
+    # A project that is scanned whole may link parts that an older toolkit compiled.
+    own = [build for build in shipped(folder) if folder == "documented" or not recipe(build.name, build.conda).surveyed]
+    assert not offenders([build for build in own if build.kernels and build.cuda], possible)
 
 
 def test_kernels_that_cite_a_scan_are_one_of_its_groups():
@@ -99,6 +101,7 @@ def test_kernels_that_cite_a_scan_are_one_of_its_groups():
         return libraries and (build.kernels is None or build.kernels in groups)
 
     cited = [build for build in shipped() if build.basis == "measured" or "scanned" in build.source]
+    cited = [build for build in cited if not recipe(build.name, build.conda).surveyed]
     assert len(cited) > 500
     assert not offenders(cited, backed)
 

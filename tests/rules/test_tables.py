@@ -29,7 +29,7 @@ def test_every_fact_has_a_basis_and_a_source(name):
 def test_rows_name_known_projects_and_valid_ranges(name):
     projects = {*(row["project"] for row in table("packages")), *catalogue.load().projects}
     for row in table(name):
-        assert row["project"] in projects
+        assert projects.issuperset(row["project"].split())
         assert row.get("code", "abi-mismatch") in pages()
         for column in {"versions", "works", "gpus", "glibc", "cuda"} & set(row):
             assert bool(SpecifierSet(row[column])) == bool(row[column])

@@ -13,6 +13,7 @@ from envsolve.matrix import catalogue
 from envsolve.matrix.catalogue import Matrix
 from envsolve.model.build import Build
 from envsolve.model.spec import Mention, Spec, Variant
+from envsolve.model.stack import SCANNED
 
 _WITHOUT_OWN_CODE = ("provider", "selector", "dependency", "dependent")
 
@@ -55,7 +56,7 @@ def read_installation(prefix_or_python: str, matrix: Matrix) -> Installation:
             pins.append(pin)
             builds += [build] if build else []
     variant = Variant(
-        resolved_steps(pins),
+        tuple(replace(step, options=step.options | {SCANNED}) for step in resolved_steps(pins)),
         python=Mention(f"=={place.python}.*") if place.python else None,
         platform=platform,
         variables={name: Mention(value) for name, value in found.variables().items()},

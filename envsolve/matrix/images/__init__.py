@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from functools import cache
 
 from envsolve.matrix.images import frameworks, nvidia, plain, serving
 from envsolve.matrix.images.reference import Reference
-from envsolve.matrix.tables import table
 from envsolve.model.build import Image
 
 _Family = tuple[Callable[[Reference], Image | None], Callable[[Reference], list[str]] | None]
 _NGC = "pytorch tensorflow tensorrt tensorrtserver tritonserver jax mxnet paddlepaddle kaldi dgl pyg vllm cuda-dl-base"
 _CONDA = "continuumio/miniconda3 condaforge/miniforge3 condaforge/mambaforge mambaorg/micromamba continuumio/anaconda3"
-_GPU_MARK = r"cuda|cudnn|nvidia|nvcr\.io|tensorrt|rapidsai|(?<![a-z])(gpu|cu\d\d)|^([^/]*/)?pytorch/"
 _VERSION_VARIABLES = {"nvidia/cuda": "CUDA_VERSION", "python": "PYTHON_VERSION", "pytorch/pytorch": "PYTORCH_VERSION"}
 _FAMILIES: dict[str, _Family] = {
     "nvidia/cuda": (nvidia.cuda_image, nvidia.cuda_tags),
@@ -34,15 +31,6 @@ def image(reference: str) -> Image | None:
     parsed = Reference.parse(reference)
     family = _FAMILIES.get(parsed.repository)
     return (family[0] if family else serving.serving_image)(parsed) if parsed.tag else None
-
-
-def is_for_gpus(reference: str) -> bool:
-    """Whether a reference marks its image as one with GPU software, known or not."""
-    parsed = Reference.parse(reference.lower())
-    if re.search(r"(?<![a-z])(cpu|rocm|xpu|intel|gaudi|neuron|tpu)", f"{parsed.repository}:{parsed.tag}"):
-        return False
-    serves = any(row["repository"] == parsed.repository for row in table("serving_images"))
-    return serves or bool(re.search(_GPU_MARK, f"{parsed.name}:{parsed.tag}"))
 
 
 def preset_variables(reference: str) -> dict[str, str]:

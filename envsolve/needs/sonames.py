@@ -1,0 +1,149 @@
+"""Whether the CUDA libraries that a scanned build links or opens are there, under the very names that it asks for."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from envsolve.binaries import sonames
+from envsolve.matrix import cuda
+from envsolve.matrix.catalogue import Matrix
+from envsolve.matrix.roles import Row
+from envsolve.model.findings import ALL, Finding
+from envsolve.model.needs import SonameNeed
+from envsolve.model.stack import CUDNN, LibraryCopy, Package, Stack
+from envsolve.model.versions import major
+from envsolve.needs.context import RUN_FIX, RuleContext, about, caution, unmet
+from envsolve.needs.supplies import has_instead
+
+_TOOLKIT = ("cudart", "cublas", "nvrtc")
+"""The parts of the toolkit that are judged. The rest comes with them."""
+
+
+def needed(package: Package) -> list[str]:
+    """What it cannot run on the GPU without, one entry for each library. conda's solver supplies its packages' own."""
+    build = package.build
+    if not build or build.conda or build.runtime != "system" or package.kind.loads or build.platform == "win-64":
+        return []
+    names = [name for name in (*build.links, *build.opens) if name not in build.optional]
+    parsed = ((sonames.first(name), name) for name in reversed(names))
+    return sorted({own.library: name for own, name in parsed if own.version and not own.of_driver}.values())
+
+
+def _cure(context: RuleContext, package: Package) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The wheels for all that it lacks, and their folders if it must be shown them. None unless that cures all."""
+    stack, rows = context.stack, list[Row]()
+    site = "" if package.build and package.build.finds_wheels else _site_packages(stack, package)
+    for names in needed(package):
+        library = sonames.first(names).library
+        copies = _copies(stack, library)
+        if not any(answers_to(copy, names) for copy in copies):
+            # Two cuDNN wheels would write the same folder.
+            taken = library == CUDNN and any(copy.kind in ("wheel", "bundled") for copy in copies)
+            if site is None or taken or not (found := _wheels(package, names, context.matrix)):
+                return (), ()
+            rows.append(found[0])
+    folders = dict.fromkeys(f"{site}/nvidia/{row['folder']}/lib" for row in rows if site)
+    return tuple(row["wheel"] + row["constraint"] for row in rows), tuple(folders)
+
+
+def _site_packages(stack: Stack, package: Package) -> str | None:
+    """Known only where pip installs into the interpreter of one of Python's own images."""
+    official = stack.image and re.match(r"([\w.:-]+/)*python:", stack.image.reference)
+    step = stack.variant.steps[package.step]
+    moved = step.installer != "pip" or not {"VIRTUAL_ENV", "PATH"}.isdisjoint(step.variables)
+    return f"/usr/local/lib/python{stack.python}/site-packages" if official and not moved else None
+
+
+def _wheels(package: Package, names: str, matrix: Matrix) -> list[Row]:
+    """The rows of `library_wheels.csv` that supply one of these sonames for the package's CUDA."""
+    wanted = {sonames.first(name)[:2] for name in names.split("|")}
+    rows = (row for row in matrix.table("library_wheels") if sonames.first(row["soname"])[:2] in wanted)
+    return [row for row in rows if not package.cuda or int(row["cuda"]) == major(package.cuda)]
+
+
+def answers_to(copy: LibraryCopy, names: str) -> bool:
+    """A copy of unknown version is given the benefit of the doubt."""
+    if not copy.version:
+        return True
+    wanted = [sonames.first(name) for name in names.split("|")]
+    if copy.library == CUDNN:
+        return any(major(soname.version) == major(copy.version) for soname in wanted)
+    have = cuda.soname(copy.library, copy.version)
+    return any(have == cuda.soname(copy.library, soname.version) or _same_file(copy, soname) for soname in wanted)
+
+
+def _same_file(copy: LibraryCopy, soname: sonames.Soname) -> bool:
+    """`libcublas.so.10` serves CUDA 10.1 and 10.2."""
+    return soname.version == "10" and major(copy.version) == 10 and not copy.version.startswith("10.0")
+
+
+def check(context: RuleContext, code: str) -> Iterator[Finding]:
+    """cuDNN has a code of its own; of the toolkit's libraries, the first that is missing speaks for all."""
+    judged = (CUDNN,) if CUDNN in code else _TOOLKIT
+    for package in (package for package in context.packages if package.step >= 0):
+        names = [name for name in needed(package) if sonames.first(name).library in judged]
+        found = [finding for name in names if (finding := _unmet(context, code, package, name))]
+        yield from sorted(found, key=lambda finding: not finding.needs_repair)[:1]
+
+
+def _unmet(context: RuleContext, code: str, package: Package, names: str) -> Finding | None:
+    stack, build, library = context.stack, package.build, sonames.first(names).library
+    assert build
+    others = (other.build for other in stack.packages.values() if other.build and other is not package)
+    if any(name in other.provides for other in others for name in names.split("|")):
+        return None
+    wanted, copies = names.replace("|", " or "), _copies(stack, library)
+    serving = [copy for copy in copies if answers_to(copy, names)]
+    if any(_in_reach(stack, package, copy) for copy in serving):
+        return None
+    row = next(iter(_wheels(package, names, context.matrix)), None)
+    wheels, folders = _cure(context, package)
+    need = SonameNeed(
+        code=code,
+        library=library,
+        wheels=wheels,
+        folders=folders,
+        scope=ALL if package.kind.computes else f"the GPU code of {package.name}",
+        evidence=about(build, f"{build} {'links' if names in build.links else 'opens'} {wanted}"),
+        symptom=f"{names.partition('|')[0]}: cannot open shared object file",
+    )
+    on_path = f"add site-packages/nvidia/{row['folder'] if row else library}/lib to LD_LIBRARY_PATH"
+    if serving:
+        message = f"{package} needs {wanted}, and does not look in the folder where {serving[0].holder} puts it"
+        return caution(unmet(need, package, message, help=on_path))
+    if not copies and not stack.system.complete:
+        message = f"{package} takes {wanted} from the host; the spec does not supply it"
+        finding = unmet(need, package, message, help=f"make sure that the host has {wanted}")
+        return caution(finding, "warning" if context.machine.system and not context.bystander(package) else "note")
+    has = has_instead(copies[0]) if copies else "nothing here supplies it"
+    install = (
+        f"install {row['wheel']}{row['constraint']}" + (f" and {on_path}" * (not build.finds_wheels)) if row else ""
+    )
+    finding = unmet(need, package, f"{package} needs {wanted}, but {has}", help=install or RUN_FIX)
+    if context.bystander(package):
+        return caution(finding)
+    if stack.system.complete or any(copy.kind == "image" for copy in copies):
+        return finding
+    return replace(finding, severity="warning", feature_fails=finding.needs_repair)
+
+
+def _copies(stack: Stack, library: str) -> list[LibraryCopy]:
+    """A framework that bundles CUDA has it loaded for whatever is imported afterwards."""
+    bundling = (other for other in stack.packages.values() if library in (*other.kind.loads, "cublas", "nvrtc"))
+    bundled = [
+        LibraryCopy(library, other.build.cudnn if library == CUDNN else other.cuda, "bundled", str(other), other)
+        for other in bundling
+        if other.kind.loads and other.cuda and other.build and other.build.runtime == "bundled"
+    ]
+    return [*stack.copies(library), *bundled]
+
+
+def _in_reach(stack: Stack, package: Package, copy: LibraryCopy) -> bool:
+    """A wheel's folder is on no search path. A package that requires the wheel is trusted to find it."""
+    asked_for = copy.package is not None and (copy.package.pin is package.pin or copy.package.via == package.name)
+    requires = package.build.requires if package.build else ()
+    declared = asked_for or any(text.startswith(("nvidia-", "cuda-toolkit")) for text in requires)
+    finds = declared or bool(package.build and package.build.finds_wheels)
+    return copy.kind != "wheel" or finds or "LD_LIBRARY_PATH" in stack.variant.variables
