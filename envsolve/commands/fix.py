@@ -44,6 +44,10 @@ def repair(setting: RunContext, path: str, request: FixRequest, solving: Solving
     assessor = setting.assessor(given)
     if given.format == "listing" and (platform := given.variants[0].platform):
         assessor = replace(assessor, machines=tuple(replace(own, platform=platform) for own in assessor.machines))
+    if not request.demands.offline or solving.wheelhouse:
+        from envsolve.commands import on_demand
+
+        assessor = on_demand.with_scans_for_fix(assessor, given, solving.options())
     before = assessor.assess(given)
     result = Fix(
         status="unchanged", path=draft.spec.path if given.format == "lock" else given.path, machines=assessor.machines

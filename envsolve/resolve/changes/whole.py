@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 
 from envsolve.matrix import places
 from envsolve.model.build import Build
-from envsolve.model.changes import Change, PinChange
+from envsolve.model.changes import Change, PinChange, SettingChange
 from envsolve.model.findings import Finding, Need
-from envsolve.model.needs import OwnCopyNeed
+from envsolve.model.needs import OwnCopyNeed, SonameNeed
 from envsolve.model.spec import Pin
 from envsolve.model.stack import Package, Stack
 from envsolve.model.versions import minor
-from envsolve.needs import requirements
+from envsolve.needs import requirements, sonames
 from envsolve.needs.context import listed
 from envsolve.needs.markers import Interpreter
 from envsolve.resolve import pythons
@@ -202,6 +202,22 @@ class Rewrite:
                 reason = f"{found.via} would otherwise replace it with {found.version}"
                 yield PinChange(found.step, None, Pin(found.name, "pip", f"=={chosen.version}"), reason)
 
+    def _missing_libraries(self, stack: Stack) -> Iterator[Change]:
+        """NVIDIA's wheels, for a scanned package that needs them and does not ask for them."""
+        users = {own.name: own for own in stack.packages.values() if sonames.needed(own)}
+        wheels: dict[str, Package] = {}
+        folders: dict[str, None] = {}
+        for finding in judge(stack, self.goal.machines[0], self.matrix) if users else ():
+            if isinstance(finding.need, SonameNeed) and finding.needs_repair and finding.package in users:
+                wheels |= dict.fromkeys(finding.need.wheels, users[finding.package])
+                folders |= dict.fromkeys(finding.need.folders)
+        for text, user in wheels.items():
+            yield PinChange(user.step, None, requirements.parsed(text), f"a library that {user.release} loads")
+        if folders:
+            old = stack.variant.variables.get("LD_LIBRARY_PATH")
+            value = ":".join([*folders, *([old.value] if old else [])])
+            yield SettingChange("variable", value, "where those libraries lie", "LD_LIBRARY_PATH")
+
     def _finished(self, changes: list[Change]) -> list[Change]:
         """With what only shows once the installers have had their say: settings, and caps of what came along."""
         goal, variant = self.goal, apply(self.before.variant, changes)
@@ -216,6 +232,7 @@ class Rewrite:
             else ()
         )
         more = [
+            *self._missing_libraries(stack),
             *settings.for_extensions(stack, goal.archs),
             *settings.library_path(stack, {need.library for need in displaced if isinstance(need, OwnCopyNeed)}),
             *bounds.changes(along, stack, False, self.matrix, goal.keep),

@@ -8,7 +8,7 @@ from functools import cache
 
 from envsolve.matrix import places
 from envsolve.model.findings import Finding
-from envsolve.model.needs import LibraryNeed
+from envsolve.model.needs import LibraryNeed, SonameNeed
 from envsolve.model.stack import Package
 from envsolve.needs.markers import Interpreter
 from envsolve.resolve.assembly import compiles
@@ -178,7 +178,7 @@ class Clashes:
                     need and (skip_libraries or need.library == "gcc")
                 ):
                     continue
-                if self._bars(finding, option):
+                if self._bars(finding, option) and not (isinstance(need, SonameNeed) and need.wheels):
                     self._findings[key] = finding if need and not need.found else None
                     return finding
         return None
