@@ -21,7 +21,10 @@ def for_import(module: str, outcome: ImportOutcome, settled: Settled, by_project
     if outcome.absent:
         known = {row["module"]: row["distribution"] for row in settled.options.matrix.table("modules")}
         if (name := known.get(outcome.absent)) and name not in check.packages:
-            yield Cure((Bound(name, "", ""),), f"{outcome.absent} is imported, and nothing installs it")
+            yield Cure(
+                (Bound(name, "", ""),),
+                f"{(outcome.packages or ['the project'])[-1]} imports {outcome.absent}, which nothing installs",
+            )
     running = [own[0].file.name for top in outcome.packages if (own := check.site.suppliers.get(top))]
     words = dict.fromkeys(map(canonical, re.findall(r"[A-Za-z][\w-]+", outcome.brief.partition(": ")[2])))
     named = [own[0].file.name] if (own := check.site.suppliers.get(outcome.lacking)) else []

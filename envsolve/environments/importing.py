@@ -60,7 +60,7 @@ def run_imports(
     outcomes: dict[NameUse, ImportOutcome] = {}
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
     path = os.pathsep.join([os.path.dirname(python), os.environ.get("PATH", "")])
-    settings = {**inherited, **variables, "PATH": path, "PYTHONNOUSERSITE": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+    settings = {**inherited, **variables, "PATH": path, "PYTHONNOUSERSITE": "1"}
     for _ in range(_MOST_RESTARTS):
         plan = [(number, *use[:3], own.get(use, ())) for number, use in enumerate(uses) if use not in outcomes]
         if not plan:

@@ -42,6 +42,7 @@ def main(plan_path, results_path):
         for number, kind, module, path, folders in plan:
             say(number=number)
             sys.path[:0] = folders
+            sys.dont_write_bytecode = sys.dont_write_bytecode or bool(folders)  # The project stays as it is.
             start, reply = time.time(), failed.get(module)
             try:
                 if not reply:
