@@ -71,10 +71,13 @@ def create(given: RunContext, path: str, request: CreateRequest, solving: Solvin
     solving.say("this builds source distributions and imports packages, which runs their code")
     when = None if solving.as_of or request.fix.latest else _period(spec, directory, solving)
     chosen = Revival(when.day if when else None, ProjectCode(directory))
-    demands = replace(request.fix.demands, solved=True, verify=False)
-    fixed, repaired = repair(
-        context, spec.path, replace(request.fix, demands=demands), replace(solving, revival=chosen)
-    )
+    fixing = replace(request.fix, demands=replace(request.fix.demands, solved=True, verify=False))
+    solving = replace(solving, revival=chosen)
+    fixed, repaired = repair(context, spec.path, fixing, solving)
+    written = context.as_spec(spec, directory) if not repaired and spec.variants and not fixing.write else None
+    if written and (second := repair(context, written.path, fixing, solving))[1]:
+        fixed, repaired = second
+        chosen.notes["spec"] = f"the change does not fit {spec.path}'s commands; --output FILE.yml saves it as a spec"
     result = Creation(
         status="undecided" if fixed.status == "undecided" else "impossible",
         prefix=prefix.path,

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from envsolve.commands.context import RunContext
+from envsolve.formats.recipe.export import to_spec
+from envsolve.formats.shell.includes import is_local
 from envsolve.model.machine import Machine, System
-from envsolve.model.spec import Spec, Variant
+from envsolve.model.spec import Spec, Step, Variant
 from envsolve.model.text import Document
 from envsolve.resolve.assessment import Assessor, JudgedStack, applies
 from envsolve.rules import compiler_arch, compiler_mismatch, prebuilt_extension, ptx_jit_only
@@ -27,7 +30,21 @@ class NativeAssessor(Assessor):
         return replace(judged, findings=tuple(findings))
 
 
+@dataclass(eq=False, repr=False)
 class CreateContext(RunContext):
+    _local_steps: dict[str, tuple[Step, ...]] = field(default_factory=dict)
+    """The installs of the project's own folders, which a recipe written out as a spec leaves for afterwards."""
+
+    def as_spec(self, recipe: Spec, directory: str) -> Spec | None:
+        """A recipe's commands as an environment file in memory, which can take any change."""
+        variant, path = recipe.variants[0], os.path.normpath(os.path.join(directory, "recipe.environment.yml"))
+        if recipe.format != "recipe" or variant.image:
+            return None
+        steps = (replace(step, pins=tuple(filter(is_local, step.pins))) for step in variant.steps)
+        self._local_steps[path] = tuple(step for step in steps if step.pins)
+        self._unsaved[path] = to_spec(recipe, path)
+        return self.read(path)
+
     def assessor(self, spec: Spec) -> Assessor:
         usual = super().assessor(spec)
         return NativeAssessor(usual.machines, usual.ignore | _MENDED_BY_BUILDING, usual.matrix)
@@ -37,6 +54,7 @@ class CreateContext(RunContext):
         spec = super().read(path, overrides)
         machine = self.machines(spec.gpus, spec.driver)[0]
         own = [replace(variant, optional=False) for variant in spec.variants if applies(spec, variant, machine)]
+        own = [replace(each, steps=(*each.steps, *self._local_steps.get(path, ()))) for each in own]
         return replace(spec, variants=(self._self_contained(own[0], machine),)) if own else spec
 
     def _self_contained(self, variant: Variant, machine: Machine) -> Variant:

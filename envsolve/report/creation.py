@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -94,6 +95,6 @@ class Creation(Result):
         yield from [("lock", ", then ".join(self.locks))] * bool(self.locks)
         if self.written:
             yield "wrote", ", ".join(self.written)
-        elif self.diff and self.status == "ready":
+        elif self.status == "ready" and any(os.path.exists(each.file) for each in self.changes):
             yield "diff", "the project is unchanged; add --write to apply the diff"
         yield from [("activate", self.activate)] * bool(self.activate)
