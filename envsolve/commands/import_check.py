@@ -19,7 +19,7 @@ from envsolve.model.findings import Evidence, Finding
 from envsolve.model.spec import Pin, Step
 from envsolve.model.versions import numbers, order
 from envsolve.rules import import_fails
-from envsolve.solvers import Options, Solved
+from envsolve.solvers import Solved, SolveOptions
 from envsolve.solvers.files import ReleaseFiles
 from envsolve.solvers.lock import lasting
 from envsolve.solvers.state import pep440, pypi_names
@@ -36,7 +36,7 @@ class SolvedPackage(NamedTuple):
 class ImportCheck:
     """A conda package is read from the wheel of the same release. Raises CannotAsk."""
 
-    def __init__(self, solved: Solved, options: Options, code: ProjectCode, everywhere: bool = False) -> None:
+    def __init__(self, solved: Solved, options: SolveOptions, code: ProjectCode, everywhere: bool = False) -> None:
         """Only central code is followed, unless `everywhere` is set."""
         self._solved, self._options, self._code = solved, options, code
         self.packages = dict(self._packages())

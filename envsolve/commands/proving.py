@@ -52,10 +52,10 @@ class Solving:
         if self.progress:
             self.progress(activity)
 
-    def options(self, python_moved: bool = False) -> solvers.Options:
+    def options(self, python_moved: bool = False) -> solvers.SolveOptions:
         from envsolve import solvers
 
-        options = solvers.Options(
+        options = solvers.SolveOptions(
             "",
             self.sources,
             self.wheelhouse,
@@ -113,7 +113,11 @@ def stack_name(trial: JudgedStack) -> str:
 
 
 def rejudged(
-    assessor: Assessor, spec: Spec, trial: JudgedStack, solved: solvers.Solved, options: solvers.Options | None = None
+    assessor: Assessor,
+    spec: Spec,
+    trial: JudgedStack,
+    solved: solvers.Solved,
+    options: solvers.SolveOptions | None = None,
 ) -> JudgedStack:
     """The rules' view of a solved set. It does not show how extensions are compiled, so those findings stay."""
     machine = replace(trial.machine, python=solved.python) if solved.python else trial.machine

@@ -21,7 +21,7 @@ from envsolve.model.spec import Pin, Spec, Step, Variant
 from envsolve.model.stack import Package
 from envsolve.model.versions import canonical, is_prerelease, minor, numbers, order, pip_allows
 from envsolve.resolve.assessment import Assessor, JudgedStack
-from envsolve.solvers import Options
+from envsolve.solvers import SolveOptions
 from envsolve.solvers.allowed import Allowed
 from envsolve.solvers.files import ReleaseFiles
 from envsolve.solvers.memory import remembered
@@ -43,7 +43,7 @@ class Revival:
     """What the report must say, by what it is about."""
 
 
-def released(variant: Variant, options: Options) -> dict[str, date]:
+def released(variant: Variant, options: SolveOptions) -> dict[str, date]:
     """The upload day of each release that the variant pins. A conda package goes by its release on PyPI."""
 
     def look_up() -> dict[str, str]:
@@ -78,7 +78,7 @@ def pythons(trial: JudgedStack) -> list[str]:
     return [] if settled or len(allowed) < 2 else allowed
 
 
-def python(trial: JudgedStack, options: Options) -> str:
+def python(trial: JudgedStack, options: SolveOptions) -> str:
     """The Python for which most of the spec's releases have wheels."""
     stack, variant = trial.stack, trial.stack.variant
     if not (allowed := pythons(trial)):
@@ -126,7 +126,7 @@ def python(trial: JudgedStack, options: Options) -> str:
 
 
 def open_choices(
-    variant: Variant, python: str, machine: Machine, options: Options, notes: dict[str, str]
+    variant: Variant, python: str, machine: Machine, options: SolveOptions, notes: dict[str, str]
 ) -> list[PinChange]:
     """The chosen Python for a conda step, and a release for each repository that the sources rule out."""
     changes = []
@@ -237,5 +237,5 @@ def _is_held(pin: Pin, matrix: Matrix) -> bool:
     return bool(role and role.computes)
 
 
-def _indexes(options: Options) -> StepIndexes:
+def _indexes(options: SolveOptions) -> StepIndexes:
     return StepIndexes.of(Step("pip", ()), options)

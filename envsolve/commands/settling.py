@@ -35,7 +35,7 @@ class Settled:
     written: Variant
     """As it was solved, with what `create` adds in memory."""
     held: frozenset[str]
-    options: solvers.Options
+    options: solvers.SolveOptions
     code: ProjectCode
     settler: Settler
     """What chose it, and can choose again."""
@@ -97,7 +97,8 @@ class Settler:
             apart = outcome.pins and not any(pin.name in stack.packages or pin.name in held for pin in outcome.pins)
             reason = f"{stack_name(lead)} does not solve: {not_solved.one_line(outcome.explanation)}"
             return Unsettled(reason, python=python if apart else "")
-        judged = tuple(rejudged(self._assessor, draft.spec, trial, outcome) for trial in trials)
+        scanning = None if self._solving.revival else options
+        judged = tuple(rejudged(self._assessor, draft.spec, trial, outcome, scanning) for trial in trials)
         if floors := self._floors(judged, variant, draft):
             return self.solve(draft, (*unwritten, *floors), moving)
         try:

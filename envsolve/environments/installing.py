@@ -23,7 +23,7 @@ from envsolve.solvers import uv, uv_request
 from envsolve.solvers.allowed import Allowed
 from envsolve.solvers.conda_step import CondaStep
 from envsolve.solvers.lock import final_pins, lasting
-from envsolve.solvers.outcomes import NotCreated, Options, Solved
+from envsolve.solvers.outcomes import NotCreated, Solved, SolveOptions
 from envsolve.solvers.processes import last_words, run
 from envsolve.solvers.state import InstallState
 from envsolve.solvers.step_indexes import StepIndexes
@@ -35,7 +35,7 @@ _ASK_VERSION = "import sys; print('%d.%d' % sys.version_info[:2])"
 
 
 @contextmanager
-def throw_away(solved: Solved, options: Options) -> Iterator[str]:
+def throw_away(solved: Solved, options: SolveOptions) -> Iterator[str]:
     """Give the path of a new environment's Python, and remove it all afterwards. Raises `NotCreated`.
 
     Unproved packages are left out. A step that is not resolved is installed with its dependencies.
@@ -54,7 +54,7 @@ def throw_away(solved: Solved, options: Options) -> Iterator[str]:
 class Installer:
     """Each method raises CannotAsk. `scratch` is a private folder."""
 
-    def __init__(self, solved: Solved, options: Options, prefix: str, scratch: str) -> None:
+    def __init__(self, solved: Solved, options: SolveOptions, prefix: str, scratch: str) -> None:
         self.solved, self.options, self.prefix, self.scratch = solved, options, prefix, scratch
         self.target = SolveTarget(solved.machine, solved.python)
         steps = [
@@ -215,5 +215,5 @@ def _interpreter(version: str) -> str:
         return named
     if program := uv.find():
         command = [program, "python", "find", "--no-config", "--no-project", "--system", version]
-        return run(command, uv.variables(Network(), Options()), 60).stdout.strip()
+        return run(command, uv.variables(Network(), SolveOptions()), 60).stdout.strip()
     return ""

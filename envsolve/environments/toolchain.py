@@ -15,7 +15,7 @@ from envsolve.matrix import cuda
 from envsolve.model.kernels import Arch
 from envsolve.model.spec import Pin, Step
 from envsolve.model.versions import major, minor
-from envsolve.solvers import Options
+from envsolve.solvers import SolveOptions
 from envsolve.solvers.conda_step import CondaStep
 from envsolve.solvers.processes import run
 from envsolve.solvers.state import InstallState
@@ -24,7 +24,7 @@ from envsolve.solvers.target import SolveTarget
 _DONE = "envsolve-complete"
 
 
-def variables(version: str, folder: str, target: SolveTarget, options: Options) -> dict[str, str]:
+def variables(version: str, folder: str, target: SolveTarget, options: SolveOptions) -> dict[str, str]:
     """The settings under which builds use CUDA `version`. It is installed in `folder` if need be. Raises CannotAsk."""
     home = os.path.join(folder, f"cuda-{minor(version)}")
     try:
@@ -63,7 +63,7 @@ def architectures(archs: Sequence[Arch], version: str) -> dict[str, str]:
     return {"TORCH_CUDA_ARCH_LIST": listed, "CUDAARCHS": numbers, "TCNN_CUDA_ARCHITECTURES": numbers, "FORCE_CUDA": "1"}
 
 
-def _install(version: str, home: str, target: SolveTarget, options: Options) -> None:
+def _install(version: str, home: str, target: SolveTarget, options: SolveOptions) -> None:
     """The framework's own minor version if conda-forge has it, and else the nearest of that major."""
     options.say(f"installing nvcc {version} and gcc")
     solver = CondaStep(

@@ -63,7 +63,7 @@ def of(source: bytes, package: str) -> ModuleFacts:
     """`package` is what a relative import starts from."""
     if not (tree := parse(_FUNCTION.sub(_emptied, source)) or parse(source)):
         return OPAQUE
-    reader = _Reader(package, b"import annotations" not in source)
+    reader = _ModuleReader(package, b"import annotations" not in source)
     try:
         reader.block(tree.body, certain=True, binds=True)
     except RecursionError:
@@ -87,7 +87,7 @@ def _emptied(function: re.Match[bytes]) -> bytes:
     return function["head"] + function["indent"] + b" pass" + b"\n" * body.count(b"\n")
 
 
-class _Reader:
+class _ModuleReader:
     def __init__(self, package: str, annotations_run: bool) -> None:
         self._package, self._annotations_run = package, annotations_run
         self.names: dict[str, str] = {}

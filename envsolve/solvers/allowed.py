@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from envsolve.indexes.addresses import is_path, is_remote, local_path, within
-from envsolve.solvers.outcomes import Options
+from envsolve.solvers.outcomes import SolveOptions
 
 _INDEX_PATH = re.compile(r"/(\+?simple|whl|wheels?)(/|$)|\.html?$")
 
@@ -22,7 +22,7 @@ class Allowed:
     named: tuple[str, ...]
 
     @staticmethod
-    def by(options: Options) -> Allowed:
+    def by(options: SolveOptions) -> Allowed:
         named = tuple(source for source in options.sources if source.lower() != "pypi")
         if options.wheelhouse:
             return Allowed(True, False, tuple(source for source in named if is_path(source)))

@@ -16,7 +16,7 @@ from envsolve.indexes.errors import CannotAsk
 from envsolve.indexes.listing import knock
 from envsolve.model.network import Network
 from envsolve.solvers.conda_protocol import CondaConflict, CondaRecord, CondaRequest, matchspec
-from envsolve.solvers.outcomes import Options
+from envsolve.solvers.outcomes import SolveOptions
 from envsolve.solvers.processes import last_words, one_line, run
 
 _NO_SOLUTION = re.compile(r"Unsatisfiable|PackagesNotFound|ResolvePackageNotFound|SpecsConfigurationConflict")
@@ -42,7 +42,7 @@ def find() -> str:
 class CondaProgram:
     finds_lowest = False
 
-    def __init__(self, program: str, network: Network, options: Options) -> None:
+    def __init__(self, program: str, network: Network, options: SolveOptions) -> None:
         if options.as_of:
             raise CannotAsk("conda cannot solve as of a date; install py-rattler and leave out `--solver conda`")
         self._program, self._network, self._options = program, network, options

@@ -19,7 +19,7 @@ from envsolve.model.versions import conda_allows, minor, numbers, order
 from envsolve.solvers import conda_solver
 from envsolve.solvers.allowed import Allowed, is_channel_directory
 from envsolve.solvers.conda_protocol import CondaConflict, CondaRecord, CondaRequest, CondaSolver
-from envsolve.solvers.outcomes import Options, Unsatisfiable
+from envsolve.solvers.outcomes import SolveOptions, Unsatisfiable
 from envsolve.solvers.processes import abridge
 from envsolve.solvers.state import InstallState
 
@@ -31,7 +31,7 @@ _DATE_STRIDE = timedelta(days=120)
 class CondaStep:
     """One step's channels and what has been learnt of them, ready to be asked about any set of pins."""
 
-    def __init__(self, step: Step, before: InstallState, options: Options) -> None:
+    def __init__(self, step: Step, before: InstallState, options: SolveOptions) -> None:
         self.step, self.before, self.options = step, before, options
         settings = conda_settings.read()
         self._solver = _solver(settings.network, options)
@@ -175,7 +175,9 @@ def _same(address: str, channel: str) -> bool:
     return within(address, channel) if "://" in channel else address == channel or address.endswith(f"/{channel}")
 
 
-def _channels(step: Step, before: InstallState, settings: conda_settings.CondaSettings, options: Options) -> list[str]:
+def _channels(
+    step: Step, before: InstallState, settings: conda_settings.CondaSettings, options: SolveOptions
+) -> list[str]:
     """By the names that the spec and the user's settings give them, the strongest first."""
     names = [source.address for source in step.sources if source.kind == "channel"]
     earlier = [pin for each in before.steps for pin in each.pins]
@@ -208,7 +210,7 @@ def _rattler_version() -> str:
         return ""
 
 
-def _solver(network: Network, options: Options) -> CondaSolver:
+def _solver(network: Network, options: SolveOptions) -> CondaSolver:
     if options.solver != "conda" and numbers(_rattler_version()) >= _OLDEST_RATTLER:
         from envsolve.solvers.rattler_solver import RattlerSolver
 

@@ -53,6 +53,10 @@ class ReleaseFiles:
         with ThreadPoolExecutor(_PARALLEL) as pool:
             return list(pool.map(opened, pins))
 
+    def hashes(self, pin: Pin) -> set[str]:
+        """Of every file of an exact pin's release. An empty text stands for a file that the index gives none for."""
+        return {file.sha256 for file in self._listed(pin) if pin.allows(file.version)}
+
     def save(self) -> None:
         for contents in self._opened.values():
             contents.save()

@@ -18,7 +18,7 @@ from envsolve.indexes import cache, conda_settings, pip_settings
 from envsolve.indexes.addresses import is_path, is_remote
 from envsolve.model.spec import Variant
 from envsolve.model.text import redact
-from envsolve.solvers.outcomes import Options
+from envsolve.solvers.outcomes import SolveOptions
 
 T = TypeVar("T")
 _KIND = "solutions-1"
@@ -30,7 +30,7 @@ _VALUES = re.compile(r"envsolve\.(?:model\.\w+|solvers\.(?:outcomes|relaxing))")
 
 
 def remembered(
-    question: object, variant: Variant, options: Options, work: Callable[[], T], keep: Callable[[T], bool]
+    question: object, variant: Variant, options: SolveOptions, work: Callable[[], T], keep: Callable[[T], bool]
 ) -> T:
     """The result of `work`, kept when `keep` says so and it rests on no source on this machine and on no login."""
     settings = (pip_settings.read("pip"), pip_settings.read("uv"), conda_settings.read())

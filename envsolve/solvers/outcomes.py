@@ -14,7 +14,7 @@ from envsolve.model.spec import Pin, Variant
 
 
 @dataclass(frozen=True, slots=True)
-class Options:
+class SolveOptions:
     solver: Literal["", "rattler", "conda"] = ""
     """For conda steps. Empty means rattler when it is installed, and otherwise conda."""
     sources: tuple[str, ...] = ()
@@ -37,6 +37,9 @@ class Options:
     def say(self, activity: str) -> None:
         if self.progress:
             self.progress(activity)
+
+
+Options = SolveOptions
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,7 +17,7 @@ from envsolve.model.versions import order, pip_allows
 from envsolve.solvers import uv
 from envsolve.solvers.dating import Cutoffs
 from envsolve.solvers.files import ReleaseFiles
-from envsolve.solvers.outcomes import Options, Unsatisfiable
+from envsolve.solvers.outcomes import SolveOptions, Unsatisfiable
 from envsolve.solvers.processes import abridge
 from envsolve.solvers.releases import TargetRelease, releases
 from envsolve.solvers.state import InstallState, pep440
@@ -31,7 +31,7 @@ _DATED_ROUNDS = 16
 class PipStep:
     """One step's sources and what has been learnt of them, ready to be asked about any set of pins."""
 
-    def __init__(self, step: Step, before: InstallState, options: Options) -> None:
+    def __init__(self, step: Step, before: InstallState, options: SolveOptions) -> None:
         if not before.target.python:
             raise CannotAsk("no Python version is known to solve the pip requirements for")
         uv.program()

@@ -24,7 +24,7 @@ from envsolve.indexes.listing import knock
 from envsolve.model.network import Network
 from envsolve.model.spec import Pin
 from envsolve.solvers.conda_protocol import CondaConflict, CondaRecord, CondaRequest, matchspec
-from envsolve.solvers.outcomes import Options
+from envsolve.solvers.outcomes import SolveOptions
 from envsolve.solvers.processes import one_line
 
 _T = TypeVar("_T")
@@ -39,7 +39,7 @@ _PRIORITIES = {
 class RattlerSolver:
     finds_lowest = True
 
-    def __init__(self, network: Network, options: Options) -> None:
+    def __init__(self, network: Network, options: SolveOptions) -> None:
         self._network, self._options = network, options
         self._originals: dict[CondaRecord, rattler.RepoDataRecord] = {}
 

@@ -14,7 +14,7 @@ from packaging.version import Version
 
 from envsolve.indexes.listing import IndexFile
 from envsolve.model.versions import numbers, pip_allows
-from envsolve.solvers.outcomes import Options
+from envsolve.solvers.outcomes import SolveOptions
 from envsolve.solvers.target import SolveTarget
 
 Form = Literal["wheel", "source", "outgrown", "unusable"]
@@ -37,7 +37,7 @@ class TargetRelease:
         return self.form == "wheel" or (self.form == "source" and self.pure)
 
 
-def releases(files: Iterable[IndexFile], target: SolveTarget, options: Options) -> list[TargetRelease]:
+def releases(files: Iterable[IndexFile], target: SolveTarget, options: SolveOptions) -> list[TargetRelease]:
     """Oldest first."""
     cutoff = options.as_of.isoformat() if options.as_of else "9"
     grouped: dict[Version, list[IndexFile]] = defaultdict(list)

@@ -13,13 +13,13 @@ from envsolve.model.text import redact
 from envsolve.model.versions import minor
 from envsolve.solvers.conda_step import CondaStep
 from envsolve.solvers.memory import remembered
-from envsolve.solvers.outcomes import Options, Outcome, Solved, Unreachable, Unsatisfiable
+from envsolve.solvers.outcomes import Outcome, Solved, SolveOptions, Unreachable, Unsatisfiable
 from envsolve.solvers.pip_step import PipStep
 from envsolve.solvers.state import InstallState, pep440, pypi_names
 from envsolve.solvers.target import SolveTarget
 
 
-def solve(variant: Variant, machine: Machine, python: str, options: Options) -> Outcome:
+def solve(variant: Variant, machine: Machine, python: str, options: SolveOptions) -> Outcome:
     """`python` is the `X.Y` to solve for, unless a conda step names Python itself."""
     work = partial(_solve, variant, machine, python, options)
     try:
@@ -28,7 +28,7 @@ def solve(variant: Variant, machine: Machine, python: str, options: Options) -> 
         return Unreachable(redact(str(error)))
 
 
-def _solve(variant: Variant, machine: Machine, python: str, options: Options) -> Solved | Unsatisfiable:
+def _solve(variant: Variant, machine: Machine, python: str, options: SolveOptions) -> Solved | Unsatisfiable:
     state = start(variant, machine, python, options.matrix)
     for step in variant.steps:
         after = advance(state, step, options)
@@ -54,7 +54,7 @@ def needs_solving(step: Step, state: InstallState) -> bool:
     return installs and any(not pin.only_constrains and state.target.wants(pin) for pin in step.pins)
 
 
-def advance(state: InstallState, step: Step, options: Options) -> InstallState | Unsatisfiable:
+def advance(state: InstallState, step: Step, options: SolveOptions) -> InstallState | Unsatisfiable:
     if "uninstall" in step.options and step.installer != "apt":
         return state.after_uninstall(step)
     if not needs_solving(step, state):

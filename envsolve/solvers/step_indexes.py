@@ -15,7 +15,7 @@ from envsolve.indexes.listing import IndexFile, knock, listed
 from envsolve.model.spec import Pin, Source, Step
 from envsolve.solvers import uv
 from envsolve.solvers.allowed import Allowed
-from envsolve.solvers.outcomes import Options
+from envsolve.solvers.outcomes import SolveOptions
 
 _PARALLEL_PAGES = 12
 
@@ -28,14 +28,14 @@ class StepIndexes:
     links: tuple[str, ...]
     strategy: str
     settings: pip_settings.PipSettings
-    options: Options
+    options: SolveOptions
     kept: tuple[Source, ...] = ()
     """The sources that a spec must name to install from the same places."""
     incomplete: bool = False
     """Whether one of the spec's sources was left out."""
 
     @staticmethod
-    def of(step: Step, options: Options) -> StepIndexes:
+    def of(step: Step, options: SolveOptions) -> StepIndexes:
         settings = pip_settings.read(step.installer)
         strategy = _strategy(step, settings)
         if options.wheelhouse:

@@ -11,7 +11,7 @@ from functools import cache
 
 from envsolve.indexes.errors import CannotAsk
 from envsolve.model.network import Network
-from envsolve.solvers.outcomes import Options
+from envsolve.solvers.outcomes import SolveOptions
 from envsolve.solvers.processes import one_line, run
 
 PYPI = "pypi://default"
@@ -35,7 +35,7 @@ def program() -> str:
     raise CannotAsk("uv is not installed; add it with `pip install uv`, or install envsolve with its `solve` extra")
 
 
-def variables(network: Network, options: Options) -> dict[str, str]:
+def variables(network: Network, options: SolveOptions) -> dict[str, str]:
     kept = {name: value for name, value in os.environ.items() if not name.startswith("UV_") or name in _HARMLESS}
     seconds = str(max(1, round(network.timeout or options.timeout)))
     return {
@@ -60,7 +60,7 @@ def default_index() -> str:
 @cache
 def _default_index(path: str) -> str:
     command = [path, "pip", "compile", "-", "--no-config", "--offline", "--emit-index-url", "--no-header"]
-    done = run([*command, "--python", sys.executable], variables(Network(), Options()), 60)
+    done = run([*command, "--python", sys.executable], variables(Network(), SolveOptions()), 60)
     if done.returncode or not done.stdout.startswith("--index-url "):
         raise CannotAsk(f"uv does not work: {one_line(done.stderr)}")
     return done.stdout.split()[1]

@@ -21,7 +21,7 @@ from envsolve.indexes.errors import CannotAsk
 from envsolve.model.spec import Pin
 from envsolve.model.versions import canonical, major
 from envsolve.solvers import uv
-from envsolve.solvers.outcomes import Options
+from envsolve.solvers.outcomes import SolveOptions
 from envsolve.solvers.processes import one_line, run
 from envsolve.solvers.step_indexes import StepIndexes
 from envsolve.solvers.target import SolveTarget
@@ -111,13 +111,13 @@ def _passed_over(log: str) -> frozenset[str]:
     return frozenset(searched - selected - wrong_python)
 
 
-def backend_flags(flags: frozenset[str], options: Options) -> list[str]:
+def backend_flags(flags: frozenset[str], options: SolveOptions) -> list[str]:
     """`--torch-backend` adds an index of uv's own choosing, which a limit on sources rules out."""
     named = [flag for flag in flags if flag.startswith("torch-backend=") and flag != "torch-backend=auto"]
     return [] if options.sources or options.wheelhouse else [f"--{flag}" for flag in named]
 
 
-def _choosing(request: UvRequest, options: Options) -> list[str]:
+def _choosing(request: UvRequest, options: SolveOptions) -> list[str]:
     """The flags that change which releases are picked."""
     own = {name: value for name, _, value in (flag.partition("=") for flag in request.flags)}
     day = request.cutoff or options.as_of

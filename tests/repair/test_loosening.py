@@ -2,7 +2,7 @@ import pytest
 
 from envsolve.model.machine import Machine
 from envsolve.model.spec import Pin, Variant
-from envsolve.solvers import Options, Solved, Unreachable, Unsatisfiable
+from envsolve.solvers import Solved, SolveOptions, Unreachable, Unsatisfiable
 from envsolve.solvers.relaxing import loosen
 from envsolve.solvers.relaxing.rungs import pinned_again
 from tests.solvers.registries import BOTH_SOLVERS, LINUX, conda, pip, registry, versions
@@ -12,7 +12,7 @@ LIBRARIES = ("openssl=1.1=h1_0", "zlib=1.1=h1_0", "xz=1.1=h1_0", "tk=1.1=h1_0")
 
 
 def loosening(*steps, keep=("torch",), **options):
-    return loosen(Variant(steps), Machine(), "3.9", Options(**options), keep=frozenset(keep))
+    return loosen(Variant(steps), Machine(), "3.9", SolveOptions(**options), keep=frozenset(keep))
 
 
 def changed(loosened):

@@ -18,7 +18,7 @@ from envsolve.formats.syntax.pip_syntax import parse_requirement
 from envsolve.model.machine import Machine
 from envsolve.model.spec import Source, Step, Variant
 from envsolve.model.text import Span
-from envsolve.solvers import Options, Solved, conda_solver, solve
+from envsolve.solvers import Solved, SolveOptions, conda_solver, solve
 
 LINUX = "manylinux_2_17_x86_64"
 BOTH_SOLVERS = [
@@ -75,8 +75,8 @@ class Registry:
             listing = path.parent / "dates.json"
             files = json.loads(listing.read_text())["files"] if listing.exists() else []
             files.append(
-                {"filename": path.name, "url": path.name, "hashes": {}, "upload-time": f"{uploaded}T12:00:00Z"}
-                | {"size": path.stat().st_size}
+                {"filename": path.name, "url": path.name, "upload-time": f"{uploaded}T12:00:00Z"}
+                | {"size": path.stat().st_size, "hashes": {"sha256": hashlib.sha256(path.read_bytes()).hexdigest()}}
             )
             listing.write_text(json.dumps({"meta": {"api-version": "1.1"}, "name": name, "files": files}))
         return f"{self.url}/{index}/{name}/{path.name}"
@@ -179,7 +179,7 @@ def conda(*texts, channels=("forge", "nodefaults"), options=()):
 
 
 def solving(*steps, python="3.9", machine=None, **options):
-    return solve(Variant(steps), machine or Machine(), python, Options(**options))
+    return solve(Variant(steps), machine or Machine(), python, SolveOptions(**options))
 
 
 def versions(outcome, step=-1):

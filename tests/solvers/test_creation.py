@@ -13,7 +13,7 @@ from envsolve.formats import read
 from envsolve.model.errors import InputError
 from envsolve.model.machine import Machine
 from envsolve.model.spec import Variant
-from envsolve.solvers import NotCreated, Options, Solved, lock_text, solve, uv
+from envsolve.solvers import NotCreated, Solved, SolveOptions, lock_text, solve, uv
 from envsolve.solvers.wheelhouse import holdings
 from tests.solvers.registries import BOTH_SOLVERS, conda, pip, solving, versions, write_wheel
 
@@ -46,7 +46,7 @@ def test_an_environment_holds_the_solved_wheels_and_no_source_release(registry, 
     registry.sdist("tool", "1.0")
     solved = solving(pip("app"), python=PYTHON)
     registry.wheel("app", "2.0")
-    with create(solved, Options()) as python:
+    with create(solved, SolveOptions()) as python:
         assert output(python, "import app; print(app.version)") == "1.0"
 
 
@@ -58,7 +58,7 @@ def test_from_a_wheelhouse(registry, scratch, house, monkeypatch, with_uv):
     else:
         monkeypatch.setattr(uv, "find", lambda: "")
         solved = Solved(Variant((pip("app"),)), PYTHON)
-    with create(solved, Options(wheelhouse=house)) as python:
+    with create(solved, SolveOptions(wheelhouse=house)) as python:
         assert output(python, "import app, lib; print(lib.version)") == "2.0+cu118"
     assert not registry.server.requests
 
@@ -68,13 +68,13 @@ def test_from_a_wheelhouse(registry, scratch, house, monkeypatch, with_uv):
 def test_a_conda_environment(registry, scratch, solver):
     registry.conda("pip", "24.0")
     registry.conda("python", "3.9.1", files={"bin/python": "#!/bin/sh\necho from the channel\n"})
-    with create(solving(conda("python")), Options(solver=solver)) as python:
+    with create(solving(conda("python")), SolveOptions(solver=solver)) as python:
         assert output(python, "") == "from the channel"
 
 
 @builds
 def test_nothing_is_left_after_a_failure_or_an_interrupt(registry, scratch, house):
-    options = Options(wheelhouse=house)
+    options = SolveOptions(wheelhouse=house)
     with pytest.raises(NotCreated, match="absent"), create(Solved(Variant((pip("absent"),)), PYTHON), options):
         pass
     with pytest.raises(KeyboardInterrupt), create(Solved(Variant((pip("app"),)), PYTHON), options):
@@ -87,7 +87,7 @@ def test_what_cannot_be_built_here(registry, house):
         (Solved(Variant(()), PYTHON, machine=Machine(platform="win-64")), "win-64"),
         (Solved(Variant(()), "3.99"), "Python 3.99 was not found"),
     ]:
-        with pytest.raises(NotCreated, match=cause), create(solved, Options(wheelhouse=house)):
+        with pytest.raises(NotCreated, match=cause), create(solved, SolveOptions(wheelhouse=house)):
             pass
 
 
@@ -101,7 +101,7 @@ def test_a_lock_solves_to_the_same_set_after_newer_releases(registry, tmp_path, 
     solved = solving(*steps)
     (tmp_path / "lock").write_text(lock_text(solved))
     registry.wheel("torch", "2.0")
-    again = solve(read(str(tmp_path / "lock")).variants[0], Machine(), "3.9", Options())
+    again = solve(read(str(tmp_path / "lock")).variants[0], Machine(), "3.9", SolveOptions())
     assert all(versions(again, step) == versions(solved, step) for step in range(len(steps)))
     assert "more packages: tool" in lock_text(solved)
 

@@ -5,7 +5,7 @@ import pytest
 
 from envsolve.model.machine import Machine
 from envsolve.model.spec import Mention, Pin, Step, Variant
-from envsolve.solvers import Options, Unreachable, Unsatisfiable, solve, uv
+from envsolve.solvers import SolveOptions, Unreachable, Unsatisfiable, solve, uv
 from tests.solvers.registries import LINUX, pip, solving, versions
 
 
@@ -152,7 +152,7 @@ def test_a_base_image_supplies_its_torch(registry):
     registry.wheel("torch", "9.0")
     registry.wheel("easy", "1.0", "torch")
     variant = Variant((pip("easy"),), image=Mention("pytorch/pytorch:2.1.0-cuda12.1-cudnn8-runtime"))
-    assert versions(solve(variant, Machine(), "3.10", Options())) == {"easy": "1.0"}
+    assert versions(solve(variant, Machine(), "3.10", SolveOptions())) == {"easy": "1.0"}
 
 
 def test_as_of_keeps_an_index_that_gives_no_dates(registry):

@@ -18,7 +18,7 @@ from envsolve.model.findings import Evidence
 from envsolve.model.machine import Machine, System
 from envsolve.model.network import Network
 from envsolve.model.spec import Mention, Variant
-from envsolve.solvers import Options, Unreachable, Unsatisfiable, lock_text, solve
+from envsolve.solvers import SolveOptions, Unreachable, Unsatisfiable, lock_text, solve
 from tests.solvers.registries import Registry, conda, pip, solving, versions, write_wheel
 
 
@@ -193,7 +193,7 @@ def test_a_private_base_images_packages_and_glibc_count(registry):
     held = Build("inhouse", "3.1", "pypi", "linux-64")
     image = Image("corp/base:*", System(glibc="2.17"), Evidence("", "documented", ""), packages=(held,))
     variant = Variant((pip("app"),), image=Mention("corp/base:1"))
-    outcome = solve(variant, Machine(), "3.9", Options(matrix=Matrix(images=[image])))
+    outcome = solve(variant, Machine(), "3.9", SolveOptions(matrix=Matrix(images=[image])))
     assert versions(outcome) == {"app": "1.0"}
 
 

@@ -15,7 +15,7 @@ from envsolve.model.text import redact
 from envsolve.model.versions import canonical
 from envsolve.solvers import sequence
 from envsolve.solvers.memory import remembered
-from envsolve.solvers.outcomes import Options, Outcome, Solved, Unreachable, Unsatisfiable
+from envsolve.solvers.outcomes import Outcome, Solved, SolveOptions, Unreachable, Unsatisfiable
 from envsolve.solvers.relaxing.conda import CondaRelaxer
 from envsolve.solvers.relaxing.pip import PipRelaxer
 from envsolve.solvers.relaxing.search import Revision, search
@@ -30,7 +30,7 @@ class Loosened:
     """Of the variant with those changes made."""
 
 
-def loosen(variant: Variant, machine: Machine, python: str, options: Options, *, keep: frozenset[str]) -> Loosened:
+def loosen(variant: Variant, machine: Machine, python: str, options: SolveOptions, *, keep: frozenset[str]) -> Loosened:
     """`keep` names the pins that must stay as they are. Python never leaves the `X.Y` that its pin names."""
     kept = frozenset(name for each in keep for name in (canonical(each), *pypi_names(each)))
     try:
@@ -42,7 +42,7 @@ def loosen(variant: Variant, machine: Machine, python: str, options: Options, *,
 
 
 class _Loosening:
-    def __init__(self, variant: Variant, options: Options, keep: frozenset[str]) -> None:
+    def __init__(self, variant: Variant, options: SolveOptions, keep: frozenset[str]) -> None:
         self._variant, self._options, self._keep = variant, options, keep
         self._deadline = time.monotonic() + options.limit
         self._changes: list[PinChange] = []

@@ -14,7 +14,7 @@ from envsolve.solvers import uv
 from envsolve.solvers.allowed import Allowed
 from envsolve.solvers.conda_protocol import CondaRecord
 from envsolve.solvers.conda_step import CondaStep, meets
-from envsolve.solvers.outcomes import Options, Unsatisfiable
+from envsolve.solvers.outcomes import SolveOptions, Unsatisfiable
 from envsolve.solvers.pip_step import PipStep
 from envsolve.solvers.relaxing import internals
 from envsolve.solvers.relaxing.rungs import Rung, named_version, pinned_again, same_minor, upward
@@ -26,7 +26,7 @@ _DROPPED = Rung("removed", None, remedy="it is a low-level library, and what nee
 
 
 class CondaRelaxer:
-    def __init__(self, step: Step, before: InstallState, options: Options, keep: frozenset[str]) -> None:
+    def __init__(self, step: Step, before: InstallState, options: SolveOptions, keep: frozenset[str]) -> None:
         self.pins: Sequence[Pin] = [pin for pin in step.pins if before.target.wants(pin)]
         self.options, self._keep = options, keep
         self._conda = CondaStep(step, before, options)

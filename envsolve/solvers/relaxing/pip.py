@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from envsolve.model.spec import Pin, Step
 from envsolve.model.versions import minor, numbers
-from envsolve.solvers.outcomes import Options, Unsatisfiable
+from envsolve.solvers.outcomes import SolveOptions, Unsatisfiable
 from envsolve.solvers.pip_step import PipStep
 from envsolve.solvers.relaxing import internals
 from envsolve.solvers.relaxing.rungs import Rung, named_version, pinned_again, upward
@@ -21,7 +21,7 @@ _WINDOWS = 'sys_platform == "win32"'
 class PipRelaxer:
     finds_lowest = True
 
-    def __init__(self, step: Step, before: InstallState, options: Options, keep: frozenset[str]) -> None:
+    def __init__(self, step: Step, before: InstallState, options: SolveOptions, keep: frozenset[str]) -> None:
         self.pins: Sequence[Pin] = [pin for pin in step.pins if before.target.wants(pin)]
         self.options, self._keep, self._before = options, keep, before
         self._pip = PipStep(step, before, options)

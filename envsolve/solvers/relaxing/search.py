@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 
 from envsolve.indexes.errors import CannotAsk
 from envsolve.model.spec import Pin
-from envsolve.solvers.outcomes import Options, Unsatisfiable
+from envsolve.solvers.outcomes import SolveOptions, Unsatisfiable
 from envsolve.solvers.processes import abridge
 from envsolve.solvers.relaxing.rungs import Rung
 from envsolve.solvers.state import InstallState
@@ -51,7 +51,7 @@ class Ladder:
 class Relaxer(Protocol):
     """What the search needs to know of a step and its ecosystem."""
 
-    options: Options
+    options: SolveOptions
     finds_lowest: bool
 
     def as_written(self) -> tuple[list[Revision], InstallState] | Unsatisfiable:
