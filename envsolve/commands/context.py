@@ -288,7 +288,7 @@ class RunContext:
         files = repository.files.specs
         self._cpu_only.update(file for file in files if is_for_tooling(file, directory))
         try:
-            chosen = repository.choose("main")
+            chosen = repository.evident()
             main = self._adopt(chosen) if chosen else None
         except InputError as error:
             errors += [] if error.file and self.excludes(error.file, directory) else [error]
