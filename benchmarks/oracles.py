@@ -77,7 +77,7 @@ def symbols(frameworks: list[str], extensions: list[str], beside: list[str]) -> 
         for framework in frameworks:
             name, _, version = framework.partition("==")
             with tempfile.TemporaryDirectory() as site:
-                install = ["pip", "install", "--quiet", "--no-cache", "--python", sys.executable, "--target", site]
+                install = ["pip", "install", "--quiet", "--python", sys.executable, "--target", site]
                 subprocess.run([sys.executable, "-m", "uv", *install, framework, *beside], check=True)
                 for release, library in mains.items():
                     predicted = version in exports.shipped(name).satisfying(library.linkage.imports)

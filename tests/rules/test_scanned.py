@@ -1,0 +1,130 @@
+"""Packages that are judged by what a scan found, builds from source, and what is left unjudged."""
+
+import json
+
+import pytest
+
+CUDNN8 = "FROM nvidia/cuda:12.1.1-cudnn8-runtime-ubuntu22.04\nRUN apt-get install -y python3-pip\n"
+DEVEL = "FROM nvidia/cuda:{}-devel-ubuntu22.04\nRUN apt-get install -y python3-pip\n"
+
+
+@pytest.fixture
+def acme(audit, tmp_path):
+    """Findings about an invented package, as `severity code`."""
+
+    def run(text, gpu="a100", **row):
+        build = {"name": "acme", "version": "1.0", "cuda": "12", "sass": "70 80", **row}
+        (tmp_path / "own.json").write_text(json.dumps({"format": 1, "builds": [build]}))
+        result = audit(text, gpu, driver="580", python_version="3.10", matrix="own.json")
+        return [f"{own.severity} {own.code}" for own in result.findings if own.package == "acme"]
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("text", "links", "found"),
+    [
+        (CUDNN8 + "RUN pip install acme", "libcublas.so.12 libcudnn.so.8", []),
+        (CUDNN8 + "RUN pip install acme", "libcudnn.so.9", ["error cudnn-mismatch"]),
+        (CUDNN8 + "RUN pip install acme", "libcudnn.so.8|libcudnn.so.9", []),
+        (CUDNN8 + "RUN pip install acme", "libcudart.so.11.0", ["error toolkit-mismatch"]),
+        (CUDNN8 + "RUN pip install acme torch==2.5.1", "libcudnn.so.9", []),
+        ("FROM python:3.10\nRUN pip install acme", "libcublas.so.12", ["error toolkit-mismatch"]),
+        ("FROM python:3.10\nRUN pip install acme nvidia-cublas-cu12", "libcublas.so.12", ["warning toolkit-mismatch"]),
+        ("acme", "libcublas.so.12", ["note toolkit-mismatch"]),
+        ("acme\ntorch==2.11.0", "libcublas.so.12", ["warning toolkit-mismatch"]),
+    ],
+)
+def test_a_soname_is_an_error_only_where_everything_is_known(acme, text, links, found):
+    assert acme(text, links=links) == found
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ("acme\ntorch==2.2.2\nnumpy<2", []),
+        ("acme\ntorch==2.3.0", ["error companion-mismatch"]),
+        ("FROM nvcr.io/nvidia/pytorch:24.03-py3\nRUN pip install acme", []),
+    ],
+)
+def test_symbols_bound_the_makers_own_torch(acme, text, found):
+    assert acme(text, abi="torch>=2.2.0,<2.3.0") == found
+
+
+def test_the_old_numpy_abi_fails_with_a_pin_and_warns_without(acme):
+    assert acme("acme\nnumpy==2.1.0", abi="numpy<2") == ["error abi-mismatch"]
+    assert acme("acme", abi="numpy<2") == ["warning abi-mismatch"]
+
+
+def test_a_package_that_most_people_run_on_the_cpu_only_warns(audit):
+    result = audit("xgboost==3.4.1", "v100", driver="535", python_version="3.12")
+    assert result.verdict == "pass"
+    assert "arch-dropped" in {finding.code for finding in result.findings if finding.severity == "warning"}
+    assert audit("xgboost==0.90\nlightgbm\ncatboost==0.26", "h100", python_version="3.8").verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("acme-cu12==1.0\ntqdm", ["acme-cu12"]),
+        ("acme==1.0+cu118", ["acme"]),
+        ("ctranslate2==99.0", ["ctranslate2"]),
+        ("FROM example/serve:3-cuda12", ["example/serve:3-cuda12"]),
+        ("FROM vllm/vllm-openai:latest", ["vllm/vllm-openai:latest"]),
+        ("FROM nvidia/cuda:12.4.7-runtime-ubuntu22.04", ["nvidia/cuda:12.4.7-runtime-ubuntu22.04"]),
+        ("FROM example/serve:3\nRUN pip install gpustat git+https://example.com/a/b.git", []),
+        ("FROM python:3.11\nRUN pip install acme-gpu\nRUN pip uninstall -y acme-gpu", []),
+        ("acme-gpu==1; sys_platform == 'win32'\ntqdm==4.66.0", []),
+    ],
+)
+def test_what_bears_on_the_gpu_and_was_not_judged_is_no_pass(audit, text, names):
+    result = audit(text, driver="580")
+    assert [finding.package for finding in result.findings if finding.code == "not-judged"] == names
+    assert result.verdict == ("undecided" if names else "pass")
+
+
+@pytest.mark.parametrize(
+    ("image", "gpu", "errors"),
+    [
+        ("vllm/vllm-openai:v0.6.3", "rtx5090", ["arch-too-new"]),
+        ("vllm/vllm-openai:v0.10.2", "rtx5090", []),
+        ("ghcr.io/huggingface/text-generation-inference:2.4", "b200", ["arch-too-new"]),
+        ("lmsysorg/sglang:v0.4.6.post5-cu124", "b200", ["arch-too-new"]),
+        ("lmsysorg/sglang:v0.5.5", "h100", []),
+    ],
+)
+def test_serving_images_hold_their_torch(codes, image, gpu, errors):
+    assert codes(f"FROM {image}", gpu, driver="580") == errors
+
+
+@pytest.mark.parametrize(
+    ("cuda", "command", "gpu", "errors"),
+    [
+        ("12.4.1", 'CMAKE_ARGS="-DGGML_CUDA=on -DCMAKE_CUDA_ARCHITECTURES=80;90" pip install {}', "t4", 1),
+        ("12.4.1", 'CMAKE_ARGS="-DCMAKE_CUDA_ARCHITECTURES=75 -DGGML_CUDA=on" pip install {}', "h100", 0),
+        ("12.4.1", 'CMAKE_ARGS="-DCMAKE_CUDA_ARCHITECTURES=75-real -DGGML_CUDA=on" pip install {}', "h100", 1),
+        ("12.4.1", 'CMAKE_ARGS="-DGGML_CUDA=on -DCMAKE_CUDA_ARCHITECTURES=all-major" pip install {}', "t4", 0),
+        ("12.4.1", "CUDAARCHS=120 CMAKE_ARGS=-DGGML_CUDA=1 pip install {}", "h100", 1),
+        ("12.4.1", "CUDAARCHS=90 pip install {}", "t4", 0),
+        ("13.0.0", "nvcc -arch=sm_70 -o k k.cu", "a100", 1),
+        ("12.4.1", "nvcc -arch=sm_70 -o k k.cu", "a100", 0),
+        ("12.4.1", "nvcc -gencode arch=compute_70,code=sm_70 -o k k.cu", "a100", 1),
+    ],
+)
+def test_stated_targets_must_suit_nvcc_and_the_gpu(codes, cuda, command, gpu, errors):
+    text = DEVEL.format(cuda) + "RUN " + command.format("llama-cpp-python")
+    assert codes(text, gpu, driver="580") == ["compiler-arch"] * errors
+
+
+@pytest.mark.parametrize(
+    ("command", "errors"),
+    [
+        ("pip install pycuda==2024.1.2", ["compiler-mismatch"]),
+        ("nvcc -o k k.cu", ["compiler-mismatch"]),
+        ("CMAKE_ARGS=-DGGML_CUDA=ON pip install llama-cpp-python", ["compiler-mismatch"]),
+        ("pip install llama-cpp-python tensorrt==10.5.0", []),
+        ("pip install torch==2.4.1 deepspeed==0.15.1", []),
+    ],
+)
+def test_only_what_compiles_cuda_needs_nvcc(codes, command, errors):
+    assert codes(f"{CUDNN8}RUN {command}", driver="580") == errors

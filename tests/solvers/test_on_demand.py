@@ -1,0 +1,45 @@
+"""Wheels that the matrix lacks are scanned for `audit --solve` and `fix`."""
+
+import hashlib
+import json
+
+import pytest
+
+import envsolve
+from tests.binaries.fakes import elf, kernels, zipped
+from tests.solvers.registries import LINUX
+
+TARGET = {"gpu": "h100", "driver": "580", "python_version": "3.11"}
+
+
+@pytest.fixture
+def publish(registry):
+    def put(name, version, library, summary="CUDA kernels"):
+        info, folder = f"{name}-{version}.dist-info", registry.root / "simple" / name
+        data = zipped(
+            {
+                f"{name}/_C.so": library,
+                f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\nSummary: {summary}\n",
+                f"{info}/WHEEL": f"Wheel-Version: 1.0\nTag: cp311-cp311-{LINUX}\n",
+            }
+        )
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{name}-{version}-cp311-cp311-{LINUX}.whl").write_bytes(data)
+        files = [
+            {"filename": path.name, "url": path.name, "hashes": {"sha256": hashlib.sha256(path.read_bytes()).hexdigest()}}
+            for path in folder.glob("*.whl")
+        ]
+        (folder / "dates.json").write_text(json.dumps({"meta": {"api-version": "1.0"}, "name": name, "files": files}))
+
+    return put
+
+
+def test_an_unknown_wheel_is_judged_from_its_files_and_scanned_once(publish, tmp_path, monkeypatch):
+    publish("acme", "1.0", elf(kernels("70 80")))
+    publish("plain", "1.0", elf(kernels("70 80")), summary="Parses dates")
+    (spec := tmp_path / "requirements.txt").write_text("acme==1.0\nplain==1.0\n")
+    assert envsolve.audit(spec, **TARGET).verdict == "pass"
+    for _ in range(2):
+        result = envsolve.audit(spec, solve=True, source="pypi", **TARGET)
+        assert [(own.package, own.code) for own in result.findings if own.severity == "error"] == [("acme", "arch-too-new")]
+        monkeypatch.setattr("envsolve.binaries.contents.of_archive", None)
