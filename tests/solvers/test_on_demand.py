@@ -26,7 +26,11 @@ def publish(registry):
         folder.mkdir(parents=True, exist_ok=True)
         (folder / f"{name}-{version}-cp311-cp311-{LINUX}.whl").write_bytes(data)
         files = [
-            {"filename": path.name, "url": path.name, "hashes": {"sha256": hashlib.sha256(path.read_bytes()).hexdigest()}}
+            {
+                "filename": path.name,
+                "url": path.name,
+                "hashes": {"sha256": hashlib.sha256(path.read_bytes()).hexdigest()},
+            }
             for path in folder.glob("*.whl")
         ]
         (folder / "dates.json").write_text(json.dumps({"meta": {"api-version": "1.0"}, "name": name, "files": files}))
@@ -41,5 +45,7 @@ def test_an_unknown_wheel_is_judged_from_its_files_and_scanned_once(publish, tmp
     assert envsolve.audit(spec, **TARGET).verdict == "pass"
     for _ in range(2):
         result = envsolve.audit(spec, solve=True, source="pypi", **TARGET)
-        assert [(own.package, own.code) for own in result.findings if own.severity == "error"] == [("acme", "arch-too-new")]
+        assert [(own.package, own.code) for own in result.findings if own.severity == "error"] == [
+            ("acme", "arch-too-new")
+        ]
         monkeypatch.setattr("envsolve.binaries.contents.of_archive", None)
