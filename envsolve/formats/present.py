@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
-from envsolve.matrix import catalogue
 from envsolve.matrix.catalogue import Matrix
 from envsolve.model.spec import Pin, Step
 from envsolve.model.versions import canonical, is_prerelease, same_release
@@ -29,9 +28,8 @@ def project(pin: Pin, matrix: Matrix) -> str:
     return known.project if known and known.role != "provider" else canonical(pin.name)
 
 
-def without_conda_twins(pins: Iterable[Pin], conda: Iterable[Pin], matrix: Matrix | None = None) -> list[Pin]:
+def without_conda_twins(pins: Iterable[Pin], conda: Iterable[Pin], matrix: Matrix) -> list[Pin]:
     """Drop the pip rows that are only pip's view of a conda package."""
-    matrix = matrix or catalogue.load()
     versions = {project(pin, matrix): pin.exact for pin in conda}
     named = ((pin, project(pin, matrix)) for pin in pins)
     return [pin for pin, name in named if not (name in versions and _is_twin(pin, versions[name]))]

@@ -28,6 +28,8 @@ class Place(NamedTuple):
     """The one variant that an index holds; empty for a page of all."""
     until: str = ""
     """The last release that a retired page lists."""
+    page: bool = False
+    """Whether it is a page of links, which uv adds to whichever index it consults."""
 
     def holds(self, build: Build) -> bool:
         if build.origin == PRIVATE:  # Wherever the user keeps it, the spec must lead there.
@@ -59,13 +61,13 @@ def pip_places(step: Step, pin: Pin | None = None) -> list[Place]:
     """In uv's order of priority; pip pools them all."""
     if pin and pin.source:
         return [index(pin.source, PYPI if pin.source.rstrip("/").endswith("simple") else UNKNOWN)]
-    backend = next((option.partition("=")[2] for option in step.options if option.startswith("torch-backend=")), "")
+    backend = step.setting("torch-backend")
     if re.fullmatch(_VARIANT, backend):
         return [Place(INDEX, backend)]
     places = [_extra(source) for source in step.sources if source.kind in ("extra-index", "find-links")]
     if not any(source.kind == "no-index" for source in step.sources):
         main = [source.address for source in step.sources if source.kind == "index"]
-        places.append(index(main[-1], PYPI) if main else Place(PYPI))
+        places.append(index(main[0 if step.installer == "uv" else -1], PYPI) if main else Place(PYPI))
     fallbacks = [option.partition("=")[2] for option in step.options if option.startswith("supplemental=")]
     if pin and "+" in pin.constraint:  # PyPI has no local versions, so Poetry goes on to these.
         places += map(index, sorted(fallbacks))
@@ -74,15 +76,12 @@ def pip_places(step: Step, pin: Pin | None = None) -> list[Place]:
 
 def _extra(source: Source) -> Place:
     mirrors_pypi = source.kind == "extra-index" and re.search(r"pypi.*/simple/?$", source.address)
-    return index(source.address, PYPI if mirrors_pypi else UNKNOWN)
+    return index(source.address, PYPI if mirrors_pypi else UNKNOWN)._replace(page=source.kind == "find-links")
 
 
-def pools(step: Step) -> bool:
-    """Whether the installer takes the best version across all its indexes, as pip does, or the first index's."""
-    if step.installer != "uv":
-        return True
-    only_pages = not any(source.kind == "extra-index" for source in step.sources)
-    return only_pages or any(option.startswith("index-strategy=unsafe") for option in step.options)
+def index_strategy(step: Step) -> str:
+    """In uv's words. pip takes the best version across all its indexes, and uv by default the first index's."""
+    return step.setting("index-strategy") or ("first-index" if step.installer == "uv" else "unsafe-best-match")
 
 
 def channel(address: str) -> str:

@@ -107,6 +107,10 @@ class Step:
     variables: Mapping[str, str] = field(default_factory=dict)
     """The environment variables that the spec sets for this step."""
 
+    def setting(self, name: str) -> str:
+        """The value of a `name=value` option; empty without one."""
+        return next((option.partition("=")[2] for option in self.options if option.startswith(f"{name}=")), "")
+
 
 @dataclass(frozen=True, slots=True)
 class Mention:

@@ -121,7 +121,7 @@ class CondaBuilds:
     @property
     def _hides_cuda(self) -> bool:
         """conda-forge's CUDA builds need `__cuda`, which is absent in an image build or from a plain pixi project."""
-        return self.step.variables.get("CONDA_OVERRIDE_CUDA") == ""
+        return "no-driver" in self.step.options or self.step.variables.get("CONDA_OVERRIDE_CUDA") == ""
 
     @cached_property
     def toolkit(self) -> str:

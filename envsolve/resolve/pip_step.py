@@ -1,15 +1,15 @@
-"""One run of pip, uv or Poetry: the newest builds whose declared requirements all hold."""
+"""One run of pip, uv or Poetry: the builds that it prefers, among those whose declared requirements all hold."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import chain, tee
+from itertools import chain, islice
 from typing import NamedTuple
 
 from envsolve.matrix.catalogue import Matrix
-from envsolve.matrix.labels import lacks_cuda, stated_version
+from envsolve.matrix.labels import stated_version
 from envsolve.matrix.places import INDEX, PYPI, UNKNOWN, Place
 from envsolve.model.build import Build
 from envsolve.model.spec import Pin, Step
@@ -18,6 +18,8 @@ from envsolve.model.versions import order
 from envsolve.needs import requirements
 from envsolve.needs.markers import Interpreter
 from envsolve.resolve import described, wheels
+from envsolve.resolve.decisions import OrderChanged, PipOrder, UvOrder
+from envsolve.resolve.preferences import in_order
 from envsolve.resolve.provider import resolve
 
 _BACKTRACKS = 200
@@ -31,6 +33,10 @@ class _Requirement(NamedTuple):
     root: Pin
     via: str = ""
     doubt: str = ""
+    release: str = ""
+    """The version of `via`."""
+    decided: Package | None = None
+    """For uv, which keeps to its decisions: the pick that this stands for."""
 
     @property
     def name(self) -> str:
@@ -42,6 +48,7 @@ class _Answer(NamedTuple):
 
     name: str
     package: Package
+    root: Pin
 
 
 def install(
@@ -64,7 +71,7 @@ def role_of(pin: Pin, matrix: Matrix) -> PackageRole | None:
 
 @dataclass(eq=False, repr=False)
 class _PipRun:
-    """pip's order of preference, for one step."""
+    """The installer's order of preference, for one step."""
 
     step: Step
     number: int
@@ -72,7 +79,7 @@ class _PipRun:
     interpreter: Interpreter
     matrix: Matrix
     stated: dict[str, list[Pin]] = field(default_factory=dict)
-    position: dict[str, int] = field(default_factory=dict)
+    order: PipOrder | UvOrder = field(default_factory=lambda: PipOrder(()))
     strict: bool = True
     """When the requirements conflict, each name gets its own best build instead, and the rules report the conflict."""
     listed: dict[object, Iterator[Build | None]] = field(default_factory=dict)
@@ -82,6 +89,14 @@ class _PipRun:
         for pin in self.step.pins:
             if role_of(pin, self.matrix) and self.interpreter.meets(pin.marker):
                 self.stated.setdefault(pin.name, []).append(pin)
+        for name, pins in self.stated.items():
+            if overrides := [pin for pin in pins if pin.overrides]:
+                asked = _asked(pins)
+                extras = asked.extras if asked else ()
+                self.stated[name] = [
+                    *(replace(pin, only_constrains=not asked, extras=pin.extras or extras) for pin in overrides),
+                    *(pin for pin in pins if pin.only_constrains and not pin.overrides),
+                ]
         roots: list[_Requirement] = []
         apart = []
         for pin in filter(None, map(_asked, self.stated.values())):
@@ -92,13 +107,8 @@ class _PipRun:
             elif not self._follows_requirements or (role.role == "provider" and not role.supplies):
                 apart.append(best)
             else:
-                self.position[pin.name] = len(roots)
                 roots.append(_Requirement(pin, pin))
-        hopeless = any(miss.kind.computes for miss in self.misses.values())
-        chosen = None if hopeless else resolve(roots, self, 2 * len(roots) + _BACKTRACKS)
-        if chosen is None:
-            self.strict = False
-            chosen = resolve(roots, self) or {}
+        chosen = self._resolved(roots)
         added = [
             package
             for package in (*(answer.package for answer in chosen.values()), *apart)
@@ -107,27 +117,47 @@ class _PipRun:
         added.sort(key=lambda own: (self._is_leaf(own.kind), not (own.named and own.pin and own.pin.exact)))
         return added, list(self.misses.values())
 
+    def _resolved(self, roots: list[_Requirement]) -> dict[str, _Answer]:
+        """pip's order shows soonest whether there is any solution, so uv's is followed only when there is one."""
+        names, rounds = [root.name for root in roots], 2 * len(roots) + _BACKTRACKS
+        self.order = PipOrder(names)
+        hopeless = any(miss.kind.computes for miss in self.misses.values())
+        chosen = None if hopeless else resolve(roots, self, rounds, clashes_first=True)
+        if chosen is None:
+            self.strict = False
+            return resolve(roots, self) or {}
+        self.order = UvOrder(dict.fromkeys(names))
+        while self.step.installer == "uv" and len(chosen) > 1:
+            with suppress(OrderChanged):
+                return resolve(roots, self, rounds) or chosen
+        return chosen
+
     def rank(self, wants: Sequence[_Requirement]) -> tuple[int, ...]:
-        """As pip: addresses, exact pins, upper bounds, then the user's order. Libraries wait for all their bounds."""
-        pins = [*(want.pin for want in wants), *self.stated.get(wants[0].name, ())] if wants else []
+        """CUDA's libraries wait for all their bounds, and in a conflict so does whatever has no GPU code."""
+        pins = [want.pin for want in wants if not want.decided]
         if not pins:
-            return (2,)
-        role = self._role(pins[0])
-        return (
-            self._is_leaf(role),
-            not self.strict and role.role == "dependent",
-            not any(pin.url for pin in pins),
-            not any(pin.exact for pin in pins),
-            not any(re.search(r"<|~=|\*", pin.constraint) for pin in pins),
-            self.position.get(pins[0].name, len(self.position)),
-        )
+            return (3,)
+        role, own = self._role(pins[0]), self.stated.get(pins[0].name, ())
+        waits = 2 if role.role == "provider" else 0
+        if not self.strict:
+            waits = 2 if self._is_leaf(role) else role.role == "dependent"
+        asking, constraints = ([pin for pin in own if pin.only_constrains == side] for side in (False, True))
+        return waits, *self.order.rank([*pins, *asking], constraints)
 
     def picks(self, wants: Sequence[_Requirement]) -> Iterator[_Answer]:
-        options: Iterable[Package] = self._options(wants) if wants else ()
-        if wants and not self.strict:
-            options = chain(options, self._options(wants, alone=True))
-        answers = (_Answer(wants[0].name, package) for package in options)
-        return (answer for answer in answers if all(self.meets(answer, want) for want in wants))
+        asking = [want for want in wants if not want.decided]
+        if not asking:
+            return
+        options: Iterable[Package] = self._options(asking)
+        if not self.strict:
+            options = chain(options, self._options(asking, alone=True))
+        if decided := next((want.decided for want in wants if want.decided), None):
+            for want in asking:
+                if want.via and not _satisfies(decided, want.pin) and isinstance(self.order, UvOrder):
+                    self.order.clash(want.via, want.release, want.name)
+            options = islice((option for option in options if option.build == decided.build), 1)
+        answers = (_Answer(asking[0].name, package, asking[0].root) for package in options)
+        yield from (answer for answer in answers if all(self.meets(answer, want) for want in asking))
 
     def meets(self, answer: _Answer, want: _Requirement, /) -> bool:
         package = answer.package
@@ -136,7 +166,10 @@ class _PipRun:
     def wants(self, answer: _Answer, /) -> Iterator[_Requirement]:
         pick = answer.package
         build, doubt = pick.build, pick.doubt
-        if pick.step != self.number or not pick.pin:
+        root = pick.pin if pick.pin and pick.step == self.number else answer.root
+        if isinstance(self.order, UvOrder):
+            yield _Requirement(Pin(answer.name, "pip"), root, decided=pick)
+        if not pick.pin or (pick.step != self.number and pick.from_conda):
             return
         if pick.kind.role == "dependent" and not build and not pick.pin.url:
             build = described.nearest_release(pick, self.matrix)
@@ -148,13 +181,19 @@ class _PipRun:
             # Neither a library that no rule asks about nor a JAX that only comes along bears on the GPU.
             if (role.role in ("provider", "front") and not role.supplies) or pin.name == pick.name:
                 continue
-            want = _Requirement(pin if build is pick.build else replace(pin, constraint=""), pick.pin, pick.name, doubt)
-            if self.strict or next(self._options([want], alone=True), None):
+            own = self.stated.get(pin.name, ())
+            overridden = any(other.overrides for other in own)
+            limit = pin if build is pick.build and not overridden else replace(pin, constraint="")
+            want = _Requirement(limit, root, pick.name, doubt, pick.full_version)
+            if isinstance(self.order, UvOrder):
+                self.order.met.setdefault(pin.name)
+            limited = _Requirement(own[0], root) if own and not _asked(own) else None
+            if self.strict or next(self._options([limited or want], alone=not limited), None):
                 yield want
-            elif role.computes and pin.name not in self.stated:
+            elif role.computes and not _asked(own):
                 miss = self._miss(pin)
                 cause = f"{miss.cause}, and {pick.name} requires it"
-                self.misses[pin.name] = miss._replace(pin=pick.pin, cause=cause)
+                self.misses[pin.name] = miss._replace(pin=root, cause=cause)
 
     @property
     def _follows_requirements(self) -> bool:
@@ -168,63 +207,64 @@ class _PipRun:
         return role.role in ("provider", "dependency")
 
     def _options(self, wants: Sequence[_Requirement], alone: bool = False) -> Iterator[Package]:
-        """What could satisfy the wants of one name, best first. `alone` heeds one pin only."""
+        """What could satisfy the wants of one name, best first. `alone` heeds one pin only, the spec's if any."""
         first = wants[0]
         own = self.stated.get(first.name, [])
-        named = _asked(own)
+        named = _asked(own) or (own[0] if alone and own else None)
         pin = named or first.pin
         limits = [pin] if alone else [*own, *(want.pin for want in wants)]
         role = self._role(pin)
         extras = tuple(dict.fromkeys(extra for want in wants for extra in want.pin.extras))
-        if kept := self._kept(pin, limits, named is not None):
-            yield replace(kept, step=self.number, extras=extras) if extras else kept
-            return
         stated = next(filter(None, map(stated_version, limits)), "")
-        key = pin, frozenset(limit.constraint for limit in limits)
-        self.listed[key], builds = tee(self.listed.get(key) or _distinct(self._builds(pin, limits, role), role))
-        for build in builds:
-            yield Package(
-                pin.name,
-                role,
-                build.version if build else stated,
-                build,
-                pin=named or first.root,
-                step=self.number,
-                via="" if named else first.via,
-                extras=extras,
-                floats=not stated,
-                doubt="" if named else next((want.doubt for want in wants if want.doubt), ""),
-                span=(named or first.root).span,
+        fresh = (
+            (
+                Package(
+                    pin.name,
+                    role,
+                    build.version if build else stated,
+                    build,
+                    pin=named or first.root,
+                    step=self.number,
+                    via="" if named else first.via,
+                    extras=extras,
+                    floats=not stated,
+                    doubt="" if named else next((want.doubt for want in wants if want.doubt), ""),
+                    span=(named or first.root).span,
+                )
+                for build in builds
             )
+            for builds in self._builds(pin, limits, role)
+        )
+        kept = self._kept(pin, limits)
+        kept = replace(kept, step=self.number, extras=extras) if kept and extras else kept
+        return in_order(self.step, fresh, kept, named is not None)
 
-    def _kept(self, pin: Pin, limits: Sequence[Pin], named: bool) -> Package | None:
-        """A package already present stays if it satisfies every pin, unless the step upgrades it."""
+    def _kept(self, pin: Pin, limits: Sequence[Pin]) -> Package | None:
+        """The package already present, if it satisfies every pin and the step looks at what is installed."""
         role = self._role(pin)
         kept = self.present.get(role.project)
-        replaces = named and (pin.url or self.step.options & {"upgrade", "force-reinstall", "ignore-installed"})
+        replaces = pin.url or self.step.options & {"force-reinstall", "ignore-installed"}
         other_name = kept and kept.name != pin.name and "exclusive" in role.traits
         if not kept or replaces or other_name or not all(_satisfies(kept, limit) for limit in limits):
             return None
         return kept
 
-    def _builds(self, pin: Pin, limits: Sequence[Pin], role: PackageRole) -> Iterator[Build | None]:
-        """None stands for a build of which nothing is known."""
+    def _builds(self, pin: Pin, limits: Sequence[Pin], role: PackageRole) -> Iterator[Iterable[Build | None]]:
+        """In groups, each newest first, that are tried in turn. None stands for a build of which nothing is known."""
         where = wheels.consulted(self.step, pin, role)
         labelled = described.of_wheel(pin, self.step, role, self.interpreter, self.matrix)
         pinned_library = role.role == "provider" and any(limit.exact for limit in limits)
         listed = not pinned_library and bool(self.matrix.releases(pin.name))
         if pin.url or not listed or (labelled and role.role == "extension"):
-            yield labelled
+            yield [labelled]
             return
         if self.step.resolved and not pin.source:
             where = [Place(INDEX)] if "+" in pin.constraint else [Place(PYPI)]
-        found = False
-        label = next((place.variant for place in where if lacks_cuda(place.variant)), "")
-        for build in wheels.candidates(limits, where, self.interpreter, self.matrix, "pre" in self.step.options):
-            found = True
-            yield wheels.as_labelled(build, label)
+        for builds in wheels.offered(self.step, limits, where, self.interpreter, self.matrix):
+            yield (wheels.as_labelled(build, where) for build in builds)
+        found = any(wheels.candidates(limits, where, self.interpreter, self.matrix, "pre" in self.step.options))
         if not found and len({own.constraint for own in limits} - {""}) < 2 and self._taken_on_trust(pin, where, role):
-            yield labelled
+            yield [labelled]
 
     def _taken_on_trust(self, pin: Pin, where: Sequence[Place], role: PackageRole) -> bool:
         """Whether a pin that matches no row is still installed, as a build that is not known."""
@@ -236,6 +276,9 @@ class _PipRun:
         role = self._role(pin)
         constraints = dict.fromkeys(own.constraint for own in self.stated.get(pin.name, [pin]) if own.constraint)
         together, where = replace(pin, constraint=",".join(constraints)), wheels.consulted(self.step, pin, role)
+        before = self.step.setting("exclude-newer")
+        if before and (later := list(wheels.candidates([together], where, self.interpreter, self.matrix))):
+            return MissingBuild(pin, self.number, role, *wheels.too_recent(together, later[-1], before, self.matrix))
         return MissingBuild(pin, self.number, role, *wheels.absence(together, where, self.interpreter, self.matrix))
 
 

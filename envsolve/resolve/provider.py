@@ -37,13 +37,14 @@ class Preference(Protocol[Want, Pick]):
 
 
 def resolve(
-    roots: Iterable[Want], preference: Preference[Want, Pick], rounds: int = sys.maxsize
+    roots: Iterable[Want], preference: Preference[Want, Pick], rounds: int = sys.maxsize, *, clashes_first: bool = False
 ) -> dict[str, Pick] | None:
     """A pick for each name that is wanted; None when there is no such set.
 
     `rounds` is for modelling an installer that gives up, as pip does. A fix sets no limit.
+    With `clashes_first`, the names that forced the last step back are decided before any other, as in pip.
     """
-    resolver: Resolver[Want, Pick, str] = Resolver(_Provider(preference), BaseReporter())
+    resolver: Resolver[Want, Pick, str] = Resolver(_Provider(preference, clashes_first), BaseReporter())
     try:
         return dict(resolver.resolve(roots, max_rounds=rounds).mapping)
     except (ResolutionImpossible, ResolutionTooDeep):
@@ -51,8 +52,16 @@ def resolve(
 
 
 class _Provider(AbstractProvider[Want, Pick, str], Generic[Want, Pick]):
-    def __init__(self, preference: Preference[Want, Pick]) -> None:
+    def __init__(self, preference: Preference[Want, Pick], clashes_first: bool) -> None:
         self._preference = preference
+        self._clashes_first = clashes_first
+
+    def narrow_requirement_selection(  # type: ignore[override]
+        self, identifiers: Iterable[str], backtrack_causes: Sequence[tuple[Want, Pick | None]], **_: Any
+    ) -> Iterable[str]:
+        names = list(identifiers)
+        clashing = {side.name for cause in backtrack_causes for side in cause if side} if self._clashes_first else set()
+        return [name for name in names if name in clashing] or names
 
     def identify(self, requirement_or_candidate: Want | Pick) -> str:
         return requirement_or_candidate.name

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from envsolve.matrix import places
 from envsolve.matrix.catalogue import Matrix
+from envsolve.matrix.labels import stated_version
 from envsolve.model.build import Image
 from envsolve.model.machine import Machine
-from envsolve.model.spec import Variant
+from envsolve.model.spec import Pin, Variant
 from envsolve.model.stack import Package, Stack
 from envsolve.model.versions import numbers
+from envsolve.needs.markers import Interpreter
 from envsolve.resolve import pythons
 from envsolve.resolve.assembly import assemble
 
@@ -29,19 +31,51 @@ def stacks(variant: Variant, machine: Machine, matrix: Matrix) -> Iterator[Stack
     """
     image = base_image(variant, matrix)
     choice = pythons.choice(variant, machine, image, matrix)
-    flawed = []
+
+    def stack_for(python: str) -> Stack:
+        return replace(assemble(variant, machine, image, python, matrix), python_stated=choice.stated)
+
+    frameworks = _frameworks(variant, matrix) if len(choice.versions) > 1 else {}
+    platform = variant.platform or machine.platform
+    likely = [python for python in choice.versions if _suits(Interpreter(python, platform), frameworks, matrix)]
+    flawed: list[Stack] = []
     found = False
-    for python in choice.versions:
+    for python in likely:
         if found and (choice.by != "nobody" or numbers(python) < _OLDEST_WORTH_NAMING):
             return
-        stack = replace(assemble(variant, machine, image, python, matrix), python_stated=choice.stated)
-        if any(_flaws(stack, matrix)):
+        if any(_flaws(stack := stack_for(python), matrix)):
             flawed.append(stack)
         else:
             found = True
             yield stack
     if not found:
-        yield min(flawed, key=lambda stack: _flaws(stack, matrix))
+        yield min(flawed or map(stack_for, choice.versions), key=lambda stack: _flaws(stack, matrix))
+
+
+def _frameworks(variant: Variant, matrix: Matrix) -> dict[str, list[Pin]]:
+    """The pins of each framework that the Python can matter to, from the last step that names it."""
+    found: dict[str, list[Pin]] = {}
+    for step in variant.steps:
+        pins = [pin for pin in step.pins if (pin.exact or "python" in pin.marker) and not pin.only_constrains]
+        names = {pin.name for pin in pins if (role := matrix.role(pin.name, pin.ecosystem)) and role.computes}
+        found |= {name: [pin for pin in step.pins if pin.name == name] for name in names}
+    return found
+
+
+def _suits(interpreter: Interpreter, frameworks: Mapping[str, Sequence[Pin]], matrix: Matrix) -> bool:
+    """Whether a Python gets each framework at all: no marker leaves it out, and its pinned release has a build."""
+    for name, pins in frameworks.items():
+        applying = [pin for pin in pins if interpreter.meets(pin.marker)]
+        if not applying:
+            others = (interpreter._replace(python=python) for python in pythons.known(matrix))
+            if any(other.meets(pin.marker) for other in others for pin in pins):
+                return False
+        for pin in applying:
+            release = matrix.builds(name, stated_version(pin)) if pin.exact and pin.ecosystem == "pip" else ()
+            wheels = [build for build in release if not build.conda]
+            if wheels and not pin.url and not any(map(interpreter.has_python, wheels)):
+                return False
+    return True
 
 
 def select(variant: Variant, machine: Machine, matrix: Matrix) -> Stack:
@@ -76,4 +110,6 @@ def _built_only_for_others(package: Package, matrix: Matrix) -> bool:
     ):
         return False
     conda = package.pin.ecosystem == "conda"
+    if conda and not package.kind.computes:  # Its build follows the framework's, and is not looked up.
+        return False
     return any(row.pythons and row.conda == conda for row in matrix.builds(package.name, package.version or None))

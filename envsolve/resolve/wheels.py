@@ -23,8 +23,32 @@ def consulted(step: Step, pin: Pin, kind: PackageRole) -> list[Place]:
     listed = places.pip_places(step, pin)
     if "index" not in kind.traits:
         return [Place(PYPI), *(place for place in listed if place.origin == UNKNOWN)]
-    known = [place for place in listed if place.origin != UNKNOWN]
-    return listed if places.pools(step) or not known else listed[: listed.index(known[0]) + 1]
+    known = [place for place in listed if place.origin != UNKNOWN and not place.page]
+    if places.index_strategy(step) != "first-index" or not known:
+        return listed
+    return [place for number, place in enumerate(listed) if place.page or number <= listed.index(known[0])]
+
+
+def offered(
+    step: Step, pins: Sequence[Pin], where: Sequence[Place], interpreter: Interpreter, matrix: Matrix
+) -> Iterator[Iterator[Build]]:
+    """The candidates within the step's cut-off date, newest first: all at once, or an index at a time."""
+    apart = places.index_strategy(step) == "unsafe-first-match"
+    pages, before = [place for place in where if place.page], step.setting("exclude-newer")
+    for group in [[*pages, place] for place in where if not place.page] or [pages] if apart else [list(where)]:
+        found = candidates(pins, group, interpreter, matrix, "pre" in step.options)
+        yield (build for build in found if not before or uploaded(build, matrix) <= before)
+
+
+def uploaded(build: Build, matrix: Matrix) -> str:
+    """The day of its upload; without one, that of its release's first file, or of the next release that has one."""
+    if build.uploaded:
+        return build.uploaded
+    versions = matrix.releases(build.name)
+    for version in versions[versions.index(build.version) :: -1]:
+        if days := [other.uploaded for other in matrix.builds(build.name, version) if other.uploaded]:
+            return min(days)
+    return matrix.updated(build.name)
 
 
 def candidates(
@@ -46,8 +70,22 @@ def candidates(
             and interpreter.installs(build)
             and all(pin.allows(build.full_version) for pin in pins if "+" in pin.constraint)
         ]
+        found += _rocm_builds(found, pins, where, matrix)
         ready = [build for build in found if build.platform != "source"]
         yield from sorted(ready or found, key=lambda build: (build.local, build.origin == INDEX), reverse=True)
+
+
+def _rocm_builds(found: list[Build], pins: Sequence[Pin], where: Sequence[Place], matrix: Matrix) -> list[Build]:
+    """A page of every variant also lists the ROCm builds, whose `+rocm` sorts above each `+cu`."""
+    like = next((build for build in found if build.origin == INDEX and build.platform == "linux-64"), None)
+    if not like or any("+" in pin.constraint for pin in pins):
+        return []
+    if not any(not place.variant and place.holds(like) for place in where):
+        return []
+    return [
+        Build(like.name, like.version, INDEX, like.platform, "cpu", "rocm", pythons=like.pythons, source=row["source"])
+        for row in matrix.rows("rocm_builds", like.name, like.version)
+    ]
 
 
 def _admits(pin: Pin, version: str) -> bool:
@@ -64,8 +102,8 @@ def absence(
     versions = [version for version in matrix.releases(pin.name) if _admits(pin, version)]
     release = [build for version in versions for build in matrix.builds(pin.name, version) if not build.conda]
     named = [build for build in release if pin.allows(build.full_version)]
-    offered = [build for build in named if any(place.holds(build) for place in where)]
-    here = [build for build in offered if interpreter.has_platform(build)]
+    listed = [build for build in named if any(place.holds(build) for place in where)]
+    here = [build for build in listed if interpreter.has_platform(build)]
     fitting = [build for build in here if interpreter.has_python(build)]
     if holds_no_version(pin.constraint):
         return no_version(pin)
@@ -77,11 +115,18 @@ def absence(
         pythons = sorted({python for build in here for python in build.pythons}, key=order)
         cause = f"{pin} has no build for Python {interpreter.python}"
         hint = f"it has builds for Python {', '.join(pythons)}" if pythons else ""
-    elif offered:
+    elif listed:
         cause, hint = f"{pin} has no build for {interpreter.platform} on {sources}", _elsewhere(release, interpreter)
     else:
         cause, hint = f"{pin} is not on {sources}", _elsewhere(release, interpreter)
     return cause, hint, _proof(pin, where, interpreter, matrix, bool(release), cause)
+
+
+def too_recent(pin: Pin, first: Build, before: str, matrix: Matrix) -> tuple[str, str, Evidence]:
+    """`absence` for a pin whose every build is past the step's cut-off date."""
+    claim = f"{first.name} {first.version} was uploaded on {uploaded(first, matrix)}"
+    cause = f"{pin} has no build from before `exclude-newer` ({before})"
+    return cause, "move that date", Evidence(claim, "measured" if first.uploaded else "inferred", first.source)
 
 
 def no_version(pin: Pin) -> tuple[str, str, Evidence]:
@@ -124,6 +169,7 @@ def _on_index(name: str, matrix: Matrix) -> bool:
     )
 
 
-def as_labelled(build: Build, label: str) -> Build:
+def as_labelled(build: Build, where: Sequence[Place]) -> Build:
     """The build as an index for another processor publishes it."""
+    label = max((place.variant for place in where if lacks_cuda(place.variant)), default="")
     return replace(build, local=label) if lacks_cuda(label) and build.cpu_only and build.origin == INDEX else build
