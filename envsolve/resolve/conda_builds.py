@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from envsolve.matrix import places
 from envsolve.matrix.catalogue import Matrix
@@ -38,7 +38,7 @@ class CondaBuilds:
         origins = [f"conda:{name}" for name in places.channels(self.step, pin)]
         if self.step.resolved or pin.build:
             origins = list(dict.fromkeys([*origins, *places.CHANNELS_WITH_ROWS]))
-        asked = self._flavour(pin.name) == "cpu" or self._hides_cuda or lacks_cuda(pin.build)
+        asked = self._flavour(pin.name) == "cpu" or self._hides_cuda(pin.name) or lacks_cuda(pin.build)
         doubtful = []
         for origin in origins:
             for build in self._on_channel(pin, origin):
@@ -47,6 +47,13 @@ class CondaBuilds:
                 elif not doubtful or doubtful[-1].origin != origin:
                     yield build, ""
         yield from ((build, _PARTLY_LISTED) for build in doubtful)
+
+    def hidden(self, pin: Pin) -> Build | None:
+        """The CUDA build that an image build would get if it saw a driver."""
+        if "no-driver" not in self.step.options:
+            return None
+        seeing = replace(self, step=replace(self.step, options=self.step.options - {"no-driver"}))
+        return next((build for build, _ in seeing.of(pin) if not build.cpu_only), None)
 
     def _on_channel(self, pin: Pin, origin: str) -> Iterator[Build]:
         for version in self.matrix.releases(pin.name):
@@ -79,7 +86,7 @@ class CondaBuilds:
         flavour = self._flavour(build.name)
         if flavour and build.cpu_only != (flavour == "cpu"):
             return False
-        if self._hides_cuda and build.origin == places.FORGE and not build.cpu_only:
+        if self._hides_cuda(build.name, build.version) and build.origin == places.FORGE and not build.cpu_only:
             return False
         features = [
             cuda_in(name)
@@ -118,13 +125,24 @@ class CondaBuilds:
         }
         return next((flavour for flavour in ("cpu", "gpu") if flavour in asked), "")
 
-    @property
-    def _hides_cuda(self) -> bool:
-        """conda-forge's CUDA builds need `__cuda`, which is absent in an image build or from a plain pixi project."""
-        return "no-driver" in self.step.options or self.step.variables.get("CONDA_OVERRIDE_CUDA") == ""
+    def _hides_cuda(self, name: str, version: str = "") -> bool:
+        """conda-forge's CUDA builds need `__cuda`, which is absent from a plain pixi project and in an image build.
+
+        For an image, only the releases count from the first whose row shows that need.
+        """
+        if "no-driver" not in self.step.options:
+            return self.step.variables.get("CONDA_OVERRIDE_CUDA") == ""
+        first = _first_to_need_driver(self.matrix, name)
+        return bool(first) and order(version or first) >= order(first)
 
     @cached_property
     def toolkit(self) -> str:
         """The CUDA release that the step's selectors name; empty when they leave it open."""
         pins = (self.pins.get(name) for name in self.matrix.with_trait("selects-cuda", "conda"))
         return next((allowed[-1] for pin in pins if pin and pin.constraint and (allowed := cuda_allowed(pin))), "")
+
+
+@lru_cache(maxsize=64)
+def _first_to_need_driver(matrix: Matrix, name: str) -> str:
+    needing = (build for build in reversed(matrix.builds(name)) if any(t.startswith("__cuda") for t in build.requires))
+    return next((build.version for build in needing), "")

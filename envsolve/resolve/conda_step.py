@@ -22,6 +22,8 @@ from envsolve.resolve import described
 from envsolve.resolve.conda_builds import CondaBuilds
 from envsolve.resolve.provider import resolve
 
+_VIRTUAL_PACKAGES = "conda/conda:docs/source/user-guide/tasks/manage-virtual.rst"
+
 
 class _FrameworkWanted(NamedTuple):
     pin: Pin
@@ -134,6 +136,11 @@ class _CondaRun:
         pin, python = want.pin, self.interpreter.python
         if self.step.resolved:
             return None
+        if hidden := self.builds.hidden(pin):
+            cause = f"{hidden} needs the virtual package `__cuda`, and this install sees no driver"
+            hint = f"set CONDA_OVERRIDE_CUDA={hidden.cuda} for this command"
+            claim = Evidence("conda-forge's CUDA builds depend on `__cuda`", "documented", _VIRTUAL_PACKAGES)
+            return MissingBuild(want.root, self.number, want.role, cause, hint, claim)
         versions = filter(pin.allows, self.matrix.releases(pin.name))
         release = [build for version in versions for build in self.matrix.builds(pin.name, version) if build.conda]
         origins = [f"conda:{name}" for name in places.channels(self.step, pin)]

@@ -121,7 +121,7 @@ class _PipRun:
         """pip's order shows soonest whether there is any solution, so uv's is followed only when there is one."""
         names, rounds = [root.name for root in roots], 2 * len(roots) + _BACKTRACKS
         self.order = PipOrder(names)
-        hopeless = any(miss.kind.computes for miss in self.misses.values())
+        hopeless = any(miss.kind.computes for miss in self.misses.values()) or not all(map(self._is_viable, roots))
         chosen = None if hopeless else resolve(roots, self, rounds, clashes_first=True)
         if chosen is None:
             self.strict = False
@@ -131,6 +131,10 @@ class _PipRun:
             with suppress(OrderChanged):
                 return resolve(roots, self, rounds) or chosen
         return chosen
+
+    def _is_viable(self, root: _Requirement) -> bool:
+        """Whether some release agrees with the step's own pins. Backtracking is slow to find that none does."""
+        return any(all(any(self._options([want])) for want in self.wants(answer)) for answer in self.picks([root]))
 
     def rank(self, wants: Sequence[_Requirement]) -> tuple[int, ...]:
         """CUDA's libraries wait for all their bounds, and in a conflict so does whatever has no GPU code."""

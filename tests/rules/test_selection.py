@@ -142,3 +142,58 @@ def test_sources_are_told_by_their_path():
     assert index(f"{WHL}/nightly/cu128").origin == "unknown"
     assert channel("https://mirror.example/anaconda/pkgs/main") == "defaults"
     assert channel("nvidia/label/cuda-11.8.0") == "nvidia"
+
+
+def uv_project(requirement, settings):
+    return f'[project]\ndependencies = ["{requirement}"]\n[tool.uv]\n{settings}'
+
+
+def image(*commands, base="python:3.11"):
+    return f"FROM {base}\n" + "".join(f"RUN {command}\n" for command in commands)
+
+
+CU118 = f"pip install torch==2.5.1 --index-url {WHL}/cu118"
+
+
+@pytest.mark.parametrize(
+    ("text", "torch"),
+    [
+        (uv_project("torch", 'exclude-newer = "2024-11-15T00:00:00Z"'), "torch 2.5.1 (CUDA 12.4)"),
+        (uv_project("torch>=2.1.0", 'resolution = "lowest-direct"'), "torch 2.1.0 (CUDA 12.1)"),
+        (uv_project("torch==2.5.1", 'torch-backend = "cu118"'), "torch 2.5.1 (CUDA 12.4)"),
+        (uv_project("torch==2.5.1", 'override-dependencies = ["torch==2.4.1"]'), "torch 2.4.1 (CUDA 12.1)"),
+        (
+            uv_project("torch", f'index-strategy = "unsafe-first-match"\nindex = [{{ url = "{WHL}/cu121" }}]'),
+            "torch 2.5.1+cu121",
+        ),
+        (image(CU118, "pip install -U torch==2.5.1 peft"), "torch 2.5.1+cu118"),
+        (image(CU118, "pip install -U --upgrade-strategy eager torchvision==0.19.1"), "torch 2.4.1 (CUDA 12.1)"),
+        (image(CU118, "pip install --force-reinstall torchvision==0.20.1"), "torch 2.5.1 (CUDA 12.4)"),
+        (f"-f {WHL}/torch_stable.html\ntorch==2.0.1", "torch 2.0.1+rocm"),
+        (f"-f {WHL}/cu118/torch_stable.html\ntorch==2.0.1", "torch 2.0.1+cu118"),
+        (conda("pytorch, nvidia", "pytorch=2.4.0", "pytorch-cuda=12.1", "pip: [torch<2.6]"), "torch 2.5.1 (CUDA 12.4)"),
+    ],
+)
+def test_the_installers_own_ways(picks, text, torch):
+    assert picks(text, python="3.11")["torch"] == torch
+
+
+def test_conda_keeps_the_newest_framework_under_a_python_without_a_version(picks):
+    text = conda("pytorch, nvidia, defaults", "python", "pytorch", "torchvision", "pytorch-cuda=12.1")
+    assert picks(text)["torch"] == "pytorch 2.5.1 (CUDA 12.1)"
+
+
+def test_a_guessed_python_does_not_switch_the_framework_off(picks):
+    found = picks('numpy\ntorch==2.4.1; python_version < "3.12"')
+    assert (found["python"], found["torch"]) == ("3.11", "torch 2.4.1 (CUDA 12.1)")
+
+
+@pytest.mark.parametrize(("setting", "errors"), [("", ["no-such-build"]), ("CONDA_OVERRIDE_CUDA=12.6 ", [])])
+def test_an_image_build_shows_conda_no_driver(codes, setting, errors):
+    command = f"{setting}conda install -c conda-forge python=3.12 pytorch-gpu=2.5.1 cuda-version=12.6"
+    assert codes(image(command, base="condaforge/miniforge3"), driver="560") == errors
+
+
+def test_a_release_past_the_cut_off_cannot_be_installed(audit):
+    (finding,) = audit(uv_project("torch==2.7.0", 'exclude-newer = "2024-11-15"'), driver="580").findings
+    assert (finding.code, finding.severity, "exclude-newer" in finding.message) == ("no-such-build", "error", True)
