@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
+from typing import NamedTuple
 
 from envsolve.formats.syntax.pasted import without_surroundings
 from envsolve.matrix.catalogue import Matrix
@@ -16,7 +17,7 @@ from envsolve.model.text import Document
 MAX_CHARACTERS = 2**18
 MAX_LINES = 400
 
-_TOML_LINE = re.compile(r"""\[\[?[\w"' .-]+\]\]?$|["']?[\w.-]+["']?[ \t]*=[ \t]*(?:["'\[{]|\d+$|true|false)|["'\]{}]""")
+_TOML_LINE = r"""\[\[?[\w"' .-]+\]\]?$|["']?[\w.-]+["']?[ \t]*=[ \t]*(?:["'\[{]|\d+$|true|false)|["'\]{}]"""
 
 
 def statements(text: str) -> Iterator[str]:
@@ -26,8 +27,7 @@ def statements(text: str) -> Iterator[str]:
     return (match[0][:1000].rstrip() for match in re.finditer(r"\S.*", text))
 
 
-@dataclass(frozen=True, slots=True)
-class Claim:
+class Claim(NamedTuple):
     """A format's answer for a file that shows its marks."""
 
     share: float
@@ -66,7 +66,8 @@ class Sample:
 
     def as_toml(self) -> Claim:
         """For a file that has a TOML format's tables. If it opens as TOML, the parser accounts for all of it."""
-        return Claim(1 if _TOML_LINE.match(self.lines[0]) else self.share(_TOML_LINE.match))
+        is_toml = re.compile(_TOML_LINE).match
+        return Claim(1 if is_toml(self.lines[0]) else self.share(is_toml))
 
     def as_yaml(self, own_line: str) -> Claim:
         """For a file that has a YAML format's keys. If it opens as YAML, the parser accounts for all of it."""

@@ -8,8 +8,8 @@ from dataclasses import replace
 from envsolve.formats.context import Context
 from envsolve.formats.pyproject import read as pyproject
 from envsolve.formats.pyproject.reading import Manifest
-from envsolve.formats.setuptools import read as setuptools
-from envsolve.formats.setuptools.declared import setup_file
+from envsolve.formats.setup_files import read as setuptools
+from envsolve.formats.setup_files.declared import setup_file
 from envsolve.model.errors import InputError
 from envsolve.model.spec import Gap, Spec, Step, Variant
 
@@ -32,7 +32,7 @@ def project_spec(directory: str, context: Context, installer: str = "pip") -> Sp
     except InputError as error:
         start = document.line_bounds(error.line)[0] if error.line and error.file == document.path else 0
         gap = Gap("not-judged", error.cause, document.span(start, start), os.path.basename(error.file or path))
-        return Spec(document.path, "setuptools", (Variant((Step("pip", ()),)),), {document.path: document}, (gap,))
+        return Spec(document.path, "setup_files", (Variant((Step("pip", ()),)),), {document.path: document}, (gap,))
     if installer != "uv":
         return spec
     variants = (replace(each, steps=(replace(each.steps[0], installer="uv"),)) for each in spec.variants)

@@ -6,6 +6,7 @@ counts only for a file that no format claims.
 
 from __future__ import annotations
 
+import os
 from importlib import import_module
 from types import ModuleType
 
@@ -17,7 +18,7 @@ from envsolve.model.text import Document
 FORMATS = (
     "dockerfile",
     "script",
-    "setuptools",
+    "setup_files",
     "pipfile",
     "pixi",
     "pyproject",
@@ -27,6 +28,8 @@ FORMATS = (
     "requirements",
 )
 """The folders under `formats/`. Of two equal claims, the earlier wins."""
+_LIKELY = {".txt": ("listing", "requirements"), ".yml": ("locks", "environment"), ".yaml": ("locks", "environment")}
+"""Asked first, which spares importing the others when one of them accounts for the whole file."""
 
 
 def recognise(document: Document, matrix: Matrix | None = None) -> str:
@@ -49,14 +52,15 @@ def is_named_like_requirements(path: str) -> bool:
 
 def _claimant(sample: Sample) -> str:
     claims: dict[str, Claim] = {}
-    for name in FORMATS:
+    likely = _LIKELY.get(os.path.splitext(sample.name)[1], ())
+    for name in dict.fromkeys([*likely, *FORMATS]):
         if claim := _recogniser(name).claim(sample):
             if claim.share >= 1:
                 return name
             claims[name] = claim
     if not any(claim.share > 0.5 or claim.amid_prose for claim in claims.values()):
         return ""
-    return max(claims, key=lambda name: claims[name].share)
+    return max(claims, key=lambda name: (claims[name].share, -FORMATS.index(name)))
 
 
 def _recogniser(name: str) -> ModuleType:

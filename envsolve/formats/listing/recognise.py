@@ -11,10 +11,10 @@ from envsolve.model.errors import InputError
 from envsolve.model.text import Document
 
 _PLAIN_REQUIREMENT = re.compile(r"[\w.+\[\],-]+(?:$|(?:[<>~=!]=|[<>])\S+$)|--?[a-z]|git\+")
-_FROZEN = re.compile(r"[\w.+-]+(?:===?[^\s=*,]+| @ \S+)$|-e ")
+_FROZEN = r"[\w.+-]+(?:===?[^\s=*,]+| @ \S+)$|-e "
 _COMMAND = r"\b(?:pip3? (?:freeze|list)|conda list)\b"
-_FURNITURE = re.compile(rf"[\W_]+$|-e |\W*(?:name|package)\W+version\b|.*{_COMMAND}")
-_FIELD = re.compile(r"[\w ()/-]{2,40}:")
+_FURNITURE = rf"[\W_]+$|-e |\W*(?:name|package)\W+version\b|.*{_COMMAND}"
+_FIELD = r"[\w ()/-]{2,40}:"
 
 
 def claim(sample: Sample) -> Claim | None:
@@ -29,12 +29,12 @@ def claim(sample: Sample) -> Claim | None:
     try:
         variant = listing.read(document, Context(matrix=sample.matrix)).variants[0]
     except InputError as error:
-        return None if error.cause == listing.ABSENT else Claim(1)
+        return None if error.cause == listing.ABSENT else Claim(0.9)
     numbers = {pin.span.line for step in variant.steps for pin in step.pins if pin.span}
     rows = {row for number in numbers for row in statements(document.line(number).lower())}
     report = bool(variant.installed)
-    share = sample.share(lambda line: line in rows or _FURNITURE.match(line) or (report and _FIELD.match(line)))
-    only_frozen = not report and all(map(_FROZEN.match, rows))
+    share = sample.share(lambda line: line in rows or re.match(_FURNITURE, line) or (report and re.match(_FIELD, line)))
+    only_frozen = not report and all(re.match(_FROZEN, row) for row in rows)
     return Claim(min(share, 0.5) if only_frozen and not printed else share, amid_prose=True)
 
 

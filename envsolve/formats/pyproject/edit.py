@@ -131,7 +131,7 @@ class _Project:
 
     def _change_included(self, changes: list[PinChange], path: str) -> None:
         if changes:
-            from envsolve.formats.setuptools.edit import pin_edits
+            from envsolve.formats.setup_files.edit import pin_edits
 
             plain = [replace(c, new=c.new and replace(c.new, source="")) for c in changes]
             beside = self._spec.documents[path].span(0, 0) if path else None

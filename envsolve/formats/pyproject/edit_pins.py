@@ -67,7 +67,7 @@ def node_of(root: TomlNode, pin: Pin) -> TomlNode:
     """The string, the `name = ...` entry or the item of such an entry that a pin was read from."""
     span = pin.span
     for node in root.walk() if span else ():
-        if span and node.form != "implicit" and node.parent:
+        if span and node.form != "implied" and node.parent:
             quoted = node.text and isinstance(node.step, int) and node.start < span.start <= span.end < node.end
             if quoted or ((node.entry, node.end) == (span.start, span.end) and not _only_leads_on(node, pin)):
                 return node

@@ -114,7 +114,7 @@ def _add_dynamic(reading: Manifest, sets: Sets) -> None:
 
 
 def _add_from_setup(reading: Manifest, sets: Sets, keys: set[str]) -> bool:
-    from envsolve.formats.setuptools.declared import declared, setup_file
+    from envsolve.formats.setup_files.declared import declared, setup_file
 
     if not (path := setup_file(reading.directory)):
         return False

@@ -79,7 +79,7 @@ class TomlDraft:
 
     def rename(self, path: Path, key: str) -> None:
         node = self.root.at(path)
-        if node.form in ("dotted", "implicit", "tables"):
+        if node.form in ("dotted", "implied", "tables"):
             self.set((*path[:-1], key), node.value)
             self.remove(path)
         else:
@@ -118,7 +118,7 @@ class TomlDraft:
 
     def remove(self, path: Path) -> None:
         node = self.root.at(path)
-        if node.form in ("dotted", "implicit", "tables", "header"):
+        if node.form in ("dotted", "implied", "tables", "header"):
             for part in [*node.children.values(), *node.items][::-1]:
                 if node.form != "header" or part.start >= node.end:
                     self.remove(part.path)
@@ -130,7 +130,7 @@ class TomlDraft:
     def _create(self, missing: TomlNode, value: Value) -> None:
         path, table = missing.path, _existing(missing)
         holder = _holder(table)
-        new_table = table is not missing.parent or table.form == "implicit"
+        new_table = table is not missing.parent or table.form == "implied"
         if new_table and not _within_value(missing) and not any(isinstance(step, int) for step in path):
             self._add_section(missing, f"[{_dotted(path[:-1])}]", {missing.key: value})
             return
@@ -145,7 +145,7 @@ class TomlDraft:
     def _add_section(self, node: TomlNode, header: str, fields: Mapping[str, Value]) -> None:
         """After the sections of the same tool, or else at the end of the file."""
         lines = [header, *(f"{_key(key)} = {self._render(value)}" for key, value in fields.items())]
-        if node.parent and node.parent.form == "implicit" and not header.startswith("[["):
+        if node.parent and node.parent.form == "implied" and not header.startswith("[["):
             start = self._line_start(node.parent.start)
             if start and not self._text[self._line_start(len(self._text[:start].rstrip())) :].lstrip().startswith("#"):
                 self._splice(start, start, self._newline.join([*lines, "", ""]))  # A table before its subtables.

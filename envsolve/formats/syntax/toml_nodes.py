@@ -22,8 +22,8 @@ MAX_MARKS = 250_000
 """Commas, equals signs, opening brackets and escapes, which is about the number of values."""
 MAX_CHARACTERS = 6_000_000
 """Both limits keep tomllib within seconds. A lock's lists of files are taken out first, and do not count."""
-Form = Literal["missing", "scalar", "array", "inline", "header", "dotted", "implicit", "tables"]
-"""Tables are `inline`, opened by a `header`, made by `dotted` keys, or `implicit` in a longer header."""
+Form = Literal["missing", "scalar", "array", "inline", "header", "dotted", "implied", "tables"]
+"""Tables are `inline`, opened by a `header`, made by `dotted` keys, or `implied` by a longer header."""
 Path = tuple[str | int, ...]
 
 _BASIC = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
@@ -230,7 +230,7 @@ class _Scanner:
     def _header(self, root: TomlNode) -> TomlNode:
         start = self.at
         repeated = self._take("[[") or not self._take("[")
-        node = self._key(root, "implicit")
+        node = self._key(root, "implied")
         if not self._take("]]" if repeated else "]"):
             raise _Malformed
         if repeated:

@@ -13,9 +13,9 @@ from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from envsolve.formats.setuptools import library
-from envsolve.formats.setuptools.library import dotted
-from envsolve.formats.setuptools.values import Conditional, FileContent, String, Unknown, Value, truth
+from envsolve.formats.setup_files import library
+from envsolve.formats.setup_files.library import dotted
+from envsolve.formats.setup_files.values import Conditional, FileContent, String, Unknown, Value, truth
 
 MAX_STEPS = 50_000
 MAX_DEPTH = 8

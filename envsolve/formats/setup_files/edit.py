@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from envsolve.formats.requirements import edit as requirements
-from envsolve.formats.setuptools import values
+from envsolve.formats.setup_files import values
 from envsolve.formats.syntax.entries import pin_text, place, refuse_later, rewritten
 from envsolve.formats.syntax.line_edits import LineEdits
 from envsolve.formats.syntax.pip_syntax import parse_requirement

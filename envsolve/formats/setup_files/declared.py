@@ -11,9 +11,9 @@ from dataclasses import dataclass, field, replace
 
 from envsolve.formats.context import Context, check_count
 from envsolve.formats.requirements.read import include, logical_lines
-from envsolve.formats.setuptools import values
-from envsolve.formats.setuptools.script import SYSTEMS, SetupScript, TooInvolved
-from envsolve.formats.setuptools.values import Conditional, FileContent, String, Unknown, Value
+from envsolve.formats.setup_files import values
+from envsolve.formats.setup_files.script import SYSTEMS, SetupScript, TooInvolved
+from envsolve.formats.setup_files.values import Conditional, FileContent, String, Unknown, Value
 from envsolve.formats.syntax.pip_syntax import parse_constraint, parse_requirement
 from envsolve.model.errors import InputError
 from envsolve.model.spec import Gap, Mention, Pin

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from envsolve.formats.context import Context, check_count
 from envsolve.formats.extras import is_alternative
-from envsolve.formats.setuptools.declared import Declared, declared
+from envsolve.formats.setup_files.declared import Declared, declared
 from envsolve.model.spec import Pin, Spec, Step, Variant
 from envsolve.model.text import Document
 
@@ -19,7 +19,9 @@ def read(document: Document, context: Context) -> Spec:
     files = {pin.span.file for pins in found.sets.values() for pin in pins if pin.span}
     files |= {each.span.file for each in (*found.gaps, found.python) if each and each.span}
     documents = {path: each for path, each in context.documents.items() if path in files or path not in before}
-    return Spec(document.path, "setuptools", tuple(variants), {**documents, document.path: document}, tuple(found.gaps))
+    return Spec(
+        document.path, "setup_files", tuple(variants), {**documents, document.path: document}, tuple(found.gaps)
+    )
 
 
 def _wanted(found: Declared, extra: str) -> list[Pin]:

@@ -7,7 +7,7 @@ import operator
 import os
 from collections.abc import Callable
 
-from envsolve.formats.setuptools.values import FileContent, String, Unknown, Value, truth
+from envsolve.formats.setup_files.values import FileContent, String, Unknown, Value, truth
 
 _COMPARISONS = {ast.Eq: operator.eq, ast.NotEq: operator.ne, ast.Is: operator.eq, ast.IsNot: operator.ne}
 _OPENING = frozenset({"open", "read_text"})
