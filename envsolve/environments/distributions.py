@@ -23,7 +23,7 @@ from envsolve.matrix.catalogue import Matrix
 from envsolve.model.build import KERNELS, Build
 from envsolve.model.checks import Check, Status
 from envsolve.model.findings import Evidence, Finding
-from envsolve.model.stack import CUDNN
+from envsolve.model.stack import CUDNN, OPTIONAL_GPU
 
 if TYPE_CHECKING:
     from envsolve.binaries.contents import ScanResult
@@ -47,15 +47,15 @@ def check_distributions(
     for record, build in installation.scanned:
         if contents := scanning.gpu_contents(record):
             role = matrix.role(build.name, record.pin.ecosystem)
-            subject = _Subject(record, build, contents, bool(role and "cpu-too" in role.traits))
+            subject = _Subject(record, build, contents, bool(role and OPTIONAL_GPU in role.traits))
             results += subject.linked(python, [name for name in frameworks if name in installed], timeout, launcher)
             results += subject.loaded(timeout, elsewhere=bool(launcher))
     return DistributionChecks(tuple(check for check, _ in results), tuple(found for _, found in results if found))
 
 
 class _Subject:
-    def __init__(self, record: InstalledRecord, build: Build, contents: ScanResult, cpu_too: bool) -> None:
-        self._root, self._build, self._contents, self._cpu_too = record.root, build, contents, cpu_too
+    def __init__(self, record: InstalledRecord, build: Build, contents: ScanResult, optional: bool) -> None:
+        self._root, self._build, self._contents, self._optional = record.root, build, contents, optional
         self._parts = facts.anatomy(contents, build.platform)
         self._packages = {path.removesuffix("/__init__.py") for path in record.files if path.endswith("/__init__.py")}
 
@@ -166,7 +166,7 @@ class _Subject:
         )
 
     def _failed(self, check: Check, finding: Finding, optional: bool) -> tuple[Check, Finding]:
-        if optional or self._cpu_too:
+        if optional or self._optional:
             return replace(check, status="skipped"), replace(finding, severity="warning")
         return check, finding
 

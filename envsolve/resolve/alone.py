@@ -9,7 +9,7 @@ from envsolve.matrix.catalogue import Matrix
 from envsolve.model.build import Build
 from envsolve.model.findings import ALL, Finding
 from envsolve.model.machine import Machine
-from envsolve.model.spec import Ecosystem, Pin, Variant
+from envsolve.model.spec import Ecosystem, Pin, Step, Variant
 from envsolve.model.stack import Package, PackageRole, Stack
 from envsolve.needs.context import RUNS_KERNELS, RuleContext
 from envsolve.rules import driver_broken, judge
@@ -25,7 +25,7 @@ def stack(build: Build, platform: str, kind: PackageRole | None = None) -> Stack
     if not kind or kind.role not in RUNS_KERNELS:
         kind = PackageRole(build.name, "extension")
     package = Package(build.name, kind, build.version, replace(build, requires=()), Pin(build.name, ecosystem))
-    return Stack(Variant(()), "", {kind.project: package}, platform=platform)
+    return Stack(Variant((Step(ecosystem, ()),)), "", {kind.project: package}, platform=platform)
 
 
 def findings(own: Stack, machine: Machine, matrix: Matrix | None = None) -> list[Finding]:
