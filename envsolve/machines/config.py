@@ -58,8 +58,10 @@ class Config(NamedTuple):
 
     def _matches(self, path: str, globs: tuple[str, ...]) -> bool:
         """Whether a glob fits the path or a folder above it. A glob with no `/` fits a name at any depth."""
+        if not globs:
+            return False
         folder = os.path.join(os.path.abspath(os.path.dirname(self.path)), "")
-        if not globs or not os.path.abspath(path).startswith(folder):
+        if not os.path.abspath(path).startswith(folder):
             return False
         names = os.path.abspath(path).removeprefix(folder).split(os.sep)
         paths = ["/".join(names[: end + 1]) for end in range(len(names))]
