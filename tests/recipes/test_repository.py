@@ -210,3 +210,9 @@ def test_projects_side_by_side_have_no_evident_main_recipe(tree, projects, evide
     tree({f"services/{name}/requirements.txt": "torch\n" for name in projects})
     repository = Repository(".", Context)
     assert (bool(repository.evident()), repository.choose("main").path) == (evident, "services/a/requirements.txt")
+
+
+def test_broken_syntax_in_a_script_is_placed_and_leaves_the_rest_read(recipe):
+    spec = recipe({"install.sh": f"{OLD}\necho done\npip install 'tqdm"})
+    assert str(spec.variants[0].steps[0].pins[0]) == "torch==1.13.1"
+    assert all(gap.span.line == 3 and gap.span.end <= len(spec.documents["install.sh"].text) for gap in spec.gaps)

@@ -40,8 +40,9 @@ def follow(text: Text, session: Session, execute: Callable[[Call], None]) -> Non
     # One byte a character keeps the parser's offsets those of the text.
     root = _parser().parse(text.value.encode("ascii", "replace")).root_node
     script = _Script(text, session, execute)
-    if root.has_error and re.search(INSTALLS, text.value):
-        script.gap(root, "the shell's syntax is broken here, so some of it may be misread", unreadable=True)
+    broken = [node for node in root.children if node.has_error] if "\n" in text.value and not root.is_error else [root]
+    for node in (node for node in broken if node.has_error and re.search(INSTALLS, script.source(node))):
+        script.gap(node, "the shell's syntax is broken here, so some of it may be misread", unreadable=True)
     script.run(root)
 
 

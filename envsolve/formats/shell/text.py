@@ -42,8 +42,7 @@ class SourceMap:
 
     def span(self, start: int, end: int) -> Span:
         document = self.document_at(start)
-        base = self._starts[document.path]
-        return document.span(start - base, end - base)
+        return document.span(*(min(at - self._starts[document.path], len(document.text)) for at in (start, end)))
 
     def line_start(self, offset: int) -> int:
         return offset - self.span(offset, offset).column + 1
