@@ -13,7 +13,7 @@ from envsolve.model.stack import Stack
 from envsolve.model.text import Document
 from envsolve.project.sources import ProjectSources
 from envsolve.resolve.assessment import Assessment, verdict
-from envsolve.rules import removed_api, undeclared_import
+from envsolve.rules import removed_api
 
 
 def with_own_code(setting: RunContext, assessment: Assessment) -> Assessment:
@@ -23,7 +23,7 @@ def with_own_code(setting: RunContext, assessment: Assessment) -> Assessment:
     documents = dict(assessment.spec.documents)
     trials, added = [], list[Finding]()
     for trial in assessment.trials:
-        found = [*undeclared_import.findings(trial.stack), *_removed(trial.stack, chosen.repository.sources, documents)]
+        found = list(_removed(trial.stack, chosen.repository.sources, documents))
         found = [finding for finding in found if finding.code not in setting.ignore]
         trials.append(replace(trial, findings=(*trial.findings, *found)))
     working = [trial for trial in trials if verdict(trial.findings) != "fail"]

@@ -9,18 +9,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from envsolve.model.findings import Finding
-from envsolve.model.stack import Stack
 from envsolve.needs.context import RuleContext
 
 CODE = "undeclared-import"
 
 
 def check(case: RuleContext) -> Iterator[Finding]:
-    return findings(case.stack)
-
-
-def findings(stack: Stack) -> Iterator[Finding]:
     """None for a framework that another package of the recipe brings in."""
+    stack = case.stack
     for package in stack.packages.values():
         if package.pin and package.named and "undeclared" in stack.variant.steps[package.step].options:
             hint = stack.variant.hints.get(package.project)

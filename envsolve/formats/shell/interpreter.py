@@ -11,14 +11,12 @@ from functools import cache
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
+from envsolve.formats.shell.conditions import Status, test
 from envsolve.formats.shell.state import Call, Session
 from envsolve.formats.shell.text import Text
 from envsolve.formats.shell.variants import names_gpu_package
 from envsolve.formats.shell.words import Piece, Word, expand, split
 from envsolve.model.spec import Gap
-
-Status = bool | None
-"""Whether a command succeeds; None when only running it would tell."""
 
 INSTALLS = (
     r"\b(?:pip[\d.]*|uv|conda|mamba|micromamba|poetry|pixi|pdm|pipenv|setup\.py)\b"
@@ -93,7 +91,9 @@ class _Script:
             case "pipeline":
                 self._pipeline(node, redirects)
             case "test_command":
-                return self._test([self.expand(text) for text in split(self.text.slice(*node.byte_range))][1:-1])
+                return test(
+                    [self.expand(text) for text in split(self.text.slice(*node.byte_range))][1:-1], self.session
+                )
             case "negated_command":
                 status = self._all(node.named_children)
                 return None if status is None else not status
@@ -190,7 +190,7 @@ class _Script:
         if not words:
             return None
         if call.program in ("test", "["):
-            return self._test([word for word in words[1:] if word.value != "]"])
+            return test([word for word in words[1:] if word.value != "]"], self.session)
         if call.program == "shift":
             _shift(self.session, words[-1].value)
         session.functions.get(words[0].value, self.execute)(call)
@@ -305,26 +305,3 @@ class _Script:
                 self.session.host.reading.spend(10)
                 self.session.variables[self.source(name)] = value
                 self.run(body)
-
-    def _test(self, words: list[Word]) -> Status:
-        values = [word.value for word in words]
-        for joiners, settles in ((("-o", "||"), True), (("-a", "&&"), False)):
-            if at := next((index for index, value in enumerate(values) if value in joiners), 0):
-                sides = (self._test(words[:at]), self._test(words[at + 1 :]))
-                return settles if settles in sides else None if None in sides else not settles
-        if any(word.unknown for word in words):
-            return None
-        match values:
-            case ["!", _, *_]:
-                status = self._test(words[1:])
-                return None if status is None else not status
-            case [value] | ["-n", value]:
-                return bool(value)
-            case ["-z", value]:
-                return not value
-            case ["-f" | "-e" | "-s" | "-r" | "-d", path]:
-                origin = self.session.find(path)
-                return None if not origin or origin.kind == "clone" else origin.kind != "missing"
-            case [left, "=" | "==" | "!=" | "-eq" | "-ne" as operator, right]:
-                return fnmatchcase(left, right) == (operator in ("=", "==", "-eq"))
-        return None
