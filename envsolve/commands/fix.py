@@ -48,20 +48,20 @@ def repair(setting: RunContext, path: str, request: FixRequest, solving: Solving
         from envsolve.commands import on_demand
 
         assessor = on_demand.with_scans_for_fix(assessor, given, solving.options())
-    before = assessor.assess(given)
+    code = _Code(os.path.dirname(draft.spec.path) or ".")
+    repairer = Repair(assessor, _goal(assessor, request, solving, code), solving, request.demands)
+    before = repairer.assess(given)
     result = Fix(
         status="unchanged", path=draft.spec.path if given.format == "lock" else given.path, machines=assessor.machines
     )
     if not any(machine.gpus for machine in assessor.machines) and verdict(before.findings) != "pass":
         reason = "a fix needs a target: pass --gpu, and --driver if you know it"
         return _with(replace(result, status="undecided", blockers=(reason,)), before), None
-    code = _Code(os.path.dirname(draft.spec.path) or ".")
-    as_given = before if draft.spec is given else assessor.assess(draft.spec)
-    repaired = Repair(assessor, _goal(assessor, request, solving, code), solving, request.demands).run(draft, as_given)
+    repaired = repairer.run(draft)
     if isinstance(repaired, NoFix):
         result = replace(result, blockers=repaired.blocked.reasons, checks=repaired.blocked.checks)
         return _with(replace(result, status="impossible" if repaired.proved else "undecided"), before), None
-    after = assessor.assess(repaired.draft.spec) if repaired.draft.changed else as_given
+    after = repairer.assess(repaired.draft.spec)
     stale_lock = given.format == "lock" and any(finding.needs_repair for finding in before.findings)
     if stale_lock and not repaired.draft.changed:
         reason = f"{draft.spec.path} needs no change, but {given.path} is not what it gives for this target"

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from envsolve.commands.proof import Blocked, Demands, Repaired, prove
 from envsolve.commands.proving import Solving
 from envsolve.formats.drafts import Draft
 from envsolve.model.changes import NotEditable
 from envsolve.model.errors import InputError
+from envsolve.model.spec import Spec
 from envsolve.report.results import Proof
 from envsolve.resolve.assessment import Assessment, Assessor, JudgedStack
 from envsolve.resolve.goal import Goal
@@ -36,10 +37,17 @@ class Repair:
     goal: Goal
     solving: Solving
     demands: Demands
+    _assessed: list[Assessment] = field(default_factory=list)
 
-    def run(self, draft: Draft, before: Assessment) -> Repaired | NoFix:
+    def assess(self, spec: Spec) -> Assessment:
+        """Each reading of the text is audited once."""
+        if not any(own.spec is spec for own in self._assessed):
+            self._assessed.append(self.assessor.assess(spec))
+        return next(own for own in self._assessed if own.spec is spec)
+
+    def run(self, draft: Draft) -> Repaired | NoFix:
         results: list[Repaired] = []
-        after = before
+        after = before = self.assess(draft.spec)
         # `create` builds only the first variant, so the others need not work.
         numbers = range(len(draft.spec.variants))[: 1 if self.solving.revival else None]
         for number in numbers:
@@ -48,7 +56,7 @@ class Repair:
                 if isinstance(outcome, NoFix):
                     return outcome
                 results.append(outcome)
-                draft, after = outcome.draft, self.assessor.assess(outcome.draft.spec)
+                draft, after = outcome.draft, self.assess(outcome.draft.spec)
         if reason := _broken_promise(before, after, numbers, bool(draft.changed)):
             return NoFix(Blocked((reason,)))
         if not results:
@@ -104,7 +112,7 @@ class Repair:
         except (NotEditable, InputError) as error:
             return str(error)
         expected = {finding.code for own in solution.judged for finding in own.findings if finding.needs_repair}
-        judged = _of_variant(self.assessor.assess(edited.spec), number)
+        judged = _of_variant(self.assess(edited.spec), number)
         left = [own for trial in judged for own in trial.findings if own.needs_repair and own.code not in expected]
         return f"it would leave {left[0].message}" if left else edited if judged else "it would leave nothing"
 

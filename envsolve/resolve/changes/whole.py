@@ -10,19 +10,18 @@ from envsolve.model.build import Build
 from envsolve.model.changes import Change, PinChange, SettingChange
 from envsolve.model.findings import Finding, Need
 from envsolve.model.needs import OwnCopyNeed, SonameNeed
-from envsolve.model.spec import Pin
+from envsolve.model.spec import Pin, Variant
 from envsolve.model.stack import Package, Stack
 from envsolve.model.versions import minor
 from envsolve.needs import requirements, sonames
 from envsolve.needs.context import listed
 from envsolve.needs.markers import Interpreter
 from envsolve.resolve import pythons
-from envsolve.resolve.assembly import compiles
+from envsolve.resolve.assembly import assemble, compiles
 from envsolve.resolve.changes import bounds, conda, environment, pip, settings, toolkit
 from envsolve.resolve.changes.applying import apply
 from envsolve.resolve.goal import Goal
 from envsolve.resolve.option import Option
-from envsolve.resolve.stacks import select
 from envsolve.rules import judge
 
 
@@ -218,13 +217,16 @@ class Rewrite:
             value = ":".join([*folders, *([old.value] if old else [])])
             yield SettingChange("variable", value, "where those libraries lie", "LD_LIBRARY_PATH")
 
+    def _assembled(self, variant: Variant) -> Stack:
+        return assemble(variant, self.goal.machines[0], self.stack.image, self.stack.python, self.matrix)
+
     def _finished(self, changes: list[Change]) -> list[Change]:
         """With what only shows once the installers have had their say: settings, and caps of what came along."""
         goal, variant = self.goal, apply(self.before.variant, changes)
-        stack = select(variant, goal.machines[0], self.matrix)
+        stack = self._assembled(variant)
         if held := list(self._held(stack)):
             changes, variant = [*changes, *held], apply(variant, held)
-            stack = select(variant, goal.machines[0], self.matrix)
+            stack = self._assembled(variant)
         along = [own for own in stack.packages.values() if own.project not in self.chosen]
         displaced = (
             (finding.need for finding in judge(stack, goal.machines[0], self.matrix))

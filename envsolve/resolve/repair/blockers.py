@@ -16,6 +16,7 @@ from envsolve.needs.context import RUN_FIX, RuleContext, listed
 from envsolve.resolve import pythons
 from envsolve.resolve.assessment import Assessor
 from envsolve.resolve.goal import Goal
+from envsolve.resolve.option import TOOLKIT
 from envsolve.resolve.repair.nearest import Repairs
 from envsolve.resolve.repair.pairs import Clash
 from envsolve.rules import driver_floor
@@ -43,7 +44,9 @@ def _conflict(failed: Repairs, clashes: Sequence[Clash]) -> str:
     if clash and clash.finding and isinstance(clash.finding.need, LibraryNeed) and not clash.finding.need.found:
         return _with_cure(clash.finding)
     why = _why(clash, stack.python) if clash else ""
-    if partner := next((own for own in end.earlier if clash and own in (clash.option, clash.other)), None):
+    if clash and clash.finding and TOOLKIT in (name, clash.other and clash.other.slot):
+        name = clash.option.slot
+    elif partner := next((own for own in end.earlier if clash and own in (clash.option, clash.other)), None):
         return (
             f"{name} blocks it: {partner} is the nearest that works on {gpus}, but {why}; "
             f"no known release of {name} goes with any {partner.slot} that works"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from envsolve.model.findings import ALL
-from envsolve.model.needs import DriverNeed, KernelNeed
+from envsolve.model.needs import DriverNeed, KernelNeed, KnownConflict
 from envsolve.model.versions import pip_allows
 from envsolve.resolve.goal import Cost
 from envsolve.resolve.option import Option
@@ -161,6 +161,6 @@ def _blamed(clash: Clash) -> str:
     held_by_image = any(own and own.package and own.package.step < 0 for own in (clash.option, clash.other))
     finding = clash.finding
     of_package = finding and isinstance(finding.need, (KernelNeed, DriverNeed)) and finding.code != "compiler-arch"
-    if held_by_image or clash.kind == "glibc" or (finding and not of_package):
+    if held_by_image or clash.kind == "glibc" or isinstance(clash.need, KnownConflict) or (finding and not of_package):
         return "image"
     return "python" if clash.kind == "python" else ""

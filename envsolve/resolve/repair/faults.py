@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from envsolve.matrix.catalogue import Matrix
@@ -55,11 +55,18 @@ def faults_of(judged: Sequence[JudgedStack], matrix: Matrix, heeds: Callable[[Fi
             and not other.floats
             and (package.project not in projects or package.from_conda != other.from_conda)
         ),
-        frozenset(
-            own.project for own in contexts[0].packages if contexts[0].bystander(own) or contexts[0].only_listed(own)
-        ),
+        frozenset(_bystanders(contexts[0])),
         heeds,
     )
+
+
+def _bystanders(context: RuleContext) -> Iterator[str]:
+    """Among them a CPU build that is often meant as one, beside a framework that a fix will put on the GPU."""
+    yield from (own.project for own in context.packages if context.bystander(own) or context.only_listed(own))
+    frameworks = [own for own in context.stack.packages.values() if own.kind.role == "framework"]
+    if any("cpu-too" not in own.kind.traits for own in frameworks):
+        on_cpu = (own for own in frameworks if own.build and own.build.cpu_only and "plugins" not in own.kind.traits)
+        yield from (own.project for own in on_cpu if "cpu-too" in own.kind.traits)
 
 
 def is_doubt(finding: Finding) -> bool:

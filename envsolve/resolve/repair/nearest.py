@@ -91,34 +91,35 @@ class Repairs:
     def _on_best_base(self) -> Solution | None:
         """Another Python or image is tried only when this one stood in the way of something nearer."""
         turn = count(1)
-        queue = [(self._root.cost, 0, self._root)]
+        queue: list[tuple[Cost, int, Base, list[Base]]] = [(self._root.cost, 0, self._root, [])]
         best: Solution | None = None
         while queue and not (best and queue[0][0] >= best.cost):
-            base = heapq.heappop(queue)[2]
-            found, blamed = self._on(base, best.cost if best else None)
-            best = found or best
-            for least, other in self._others(base, blamed, best):
-                heapq.heappush(queue, (least, next(turn), other))
+            _, _, base, pythons = heapq.heappop(queue)
+            if pythons:  # It is the turn of this base's other Pythons: queue each at the least that it could cost.
+                least = self._least_on_any_python(base, best)
+                more = [(own.cost.plus(least), own, pythons[:0]) for own in pythons if least]
+            else:
+                found, blamed = self._on(base, best.cost if best else None)
+                best, more = found or best, list(self._others(base, blamed))
+            for cost, other, its_pythons in more:
+                heapq.heappush(queue, (cost, next(turn), other, its_pythons))
         return best
 
-    def _others(self, base: Base, blamed: set[str], best: Solution | None) -> Iterator[tuple[Cost, Base]]:
-        """Each with the least that a solution on it could cost."""
-        if "python" in blamed and not base.python and "Python " not in self._refused:
-            others = [own for own in bases.other_pythons(base, self.goal) if not best or own.cost < best.cost]
-            if others and (found := self._on_any_python(base, best)):
-                of_packages = Cost(*map(sub, found.cost, base.cost))._replace(sources=0, driver_floor=0, drift=0)
-                yield from ((own.cost.plus(of_packages), own) for own in others)
+    def _others(self, base: Base, blamed: set[str]) -> Iterator[tuple[Cost, Base, list[Base]]]:
+        movable = "python" in blamed and not base.python and "Python " not in self._refused
+        if movable and (pythons := list(bases.other_pythons(base, self.goal))):
+            yield min(own.cost for own in pythons), base, pythons
         if blamed & {"python", "image"} and base is self._root and "images" not in self._refused:
-            yield from ((own.cost, own) for own in bases.other_images(base, self.goal))
+            yield from ((own.cost, own, []) for own in bases.other_images(base, self.goal))
 
-    def _on_any_python(self, base: Base, best: Solution | None) -> Chosen | None:
-        """What would be nearest if every build had a wheel for this Python. With nothing, no other Python helps."""
+    def _least_on_any_python(self, base: Base, best: Solution | None) -> Cost | None:
+        """What the packages would cost if every build had a wheel for this Python. With None, no Python helps."""
         slots = self._slots_of(base.stacks[0])
         clashes = Clashes(base, self.faults, self.goal, slots, self._errors_only, any_python=True)
         choices = Choices(clashes, partial(self._allowed, failed=set(), holds_pins=False), best.cost if best else None)
         found = choices.nearest()
         self._note(choices)
-        return found
+        return found and Cost(*map(sub, found.cost, base.cost))
 
     def _note(self, choices: Choices) -> None:
         """Of the reasons for failing, keep the one that came after the most choices."""

@@ -12,7 +12,7 @@ def broken(before: Sequence[JudgedStack], after: Sequence[JudgedStack]) -> tuple
     """The project that a change harms, and how; None when it harms none."""
     for project in sorted(_frameworks(before) - _installed(after)):
         return project, f"{project} would be dropped"
-    for project in sorted(_with_code(after, "cpu-build") - _with_code(before, "cpu-build", repair=False)):
+    for project in sorted(_on_cpu(after) - _on_cpu(before)):
         return project, f"{project} would be a build without CUDA"
     faulty = {project_of(f, own.stack) for own in before for f in own.findings if f.needs_repair}
     inherited = {doubt for doubt in _doubts(before) if doubt[0] not in faulty}
@@ -36,9 +36,8 @@ def _installed(judged: Sequence[JudgedStack]) -> set[str]:
     return {project for own in judged for project in own.stack.packages}
 
 
-def _with_code(judged: Sequence[JudgedStack], code: str, repair: bool = True) -> set[str]:
-    found = ((finding, own.stack) for own in judged for finding in own.findings if finding.code == code)
-    return {project_of(finding, stack) for finding, stack in found if repair or not finding.needs_repair}
+def _on_cpu(judged: Sequence[JudgedStack]) -> set[str]:
+    return {project_of(f, own.stack) for own in judged for f in own.findings if f.code == "cpu-build"}
 
 
 def _doubts(judged: Sequence[JudgedStack]) -> set[tuple[str, str]]:
