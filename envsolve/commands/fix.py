@@ -104,7 +104,7 @@ def _editable(setting: RunContext, spec: Spec, request: FixRequest) -> tuple[Dra
     elif spec.format == "listing":
         from envsolve.formats.listing.edit import to_spec
 
-        document = to_spec(spec)
+        document = to_spec(spec, setting.matrix)
         path, base = document.path, {document.path: document}
         next_step = "" if request.output else "a listing is not edited: `--output FILE` writes the corrected spec"
 

@@ -63,6 +63,8 @@ def _set(variant: Variant, change: SettingChange) -> Variant:
         return replace(variant, python=python, steps=named)
     old = variant.variables.get(change.name)
     steps = tuple(replace(step, variables={**step.variables, change.name: change.value}) for step in variant.steps)
+    if change.name == "CONDA_OVERRIDE_CUDA":
+        steps = tuple(replace(step, options=step.options - {"no-driver"}) for step in steps)
     mention = Mention(change.value, old.span if old else None)
     return replace(variant, steps=steps, variables={**variant.variables, change.name: mention})
 

@@ -32,7 +32,7 @@ def framework(old: Package, build: Build, stack: Stack, reason: str) -> Iterator
     yield PinChange(old.step, pin, new, reason)
     if channel not in places.channels(step):
         yield SourceChange(old.step, None, Source("channel", channel), "where that build is published")
-    if build.origin == places.FORGE and stack.variant.image and step.variables.get("CONDA_OVERRIDE_CUDA") == "":
+    if build.origin == places.FORGE and stack.variant.image and "no-driver" in step.options:
         why = "an image build sees no driver, and conda installs a CUDA build only when told of one"
         yield SettingChange("variable", build.cuda, why, "CONDA_OVERRIDE_CUDA")
 

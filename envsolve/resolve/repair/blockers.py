@@ -52,6 +52,8 @@ def _conflict(failed: Repairs, clashes: Sequence[Clash]) -> str:
             f"no known release of {name} goes with any {partner.slot} that works"
         )
     limits = stack.platform + (" from the sources allowed" if goal.sources or goal.wheels is not None else "")
+    if cut_off := next(filter(None, (step.setting("exclude-newer") for step in stack.variant.steps)), ""):
+        limits += f" up to {cut_off}, the project's exclude-newer date"
     return f"no {'image or ' * bool(stack.image)}release of {name} that works on {gpus} is known for {limits}" + (
         f": {why}" if why else ""
     )

@@ -89,6 +89,10 @@ class Pairs:
                 yield Clash("source", option, other)
         elif package.from_conda and not (base.from_conda or base.step < 0):
             yield Clash("source", option, other)
+        elif not option.stays and not tied and option.old and other.old and package.kind.role == "companion":
+            # Nothing says what an older release was built for, but it was not a newer framework.
+            if order(package.version) < order(option.old.version) and order(base.version) > order(other.old.version):
+                yield Clash("source", option, other)
         elif option.stays and other.old and package.step >= 0 and not tied:
             labelled = package.build is not None and package.build.origin.endswith(places.UNKNOWN)
             pure = pin and pin.build.startswith("py_")  # conda's mark of a package without compiled code.

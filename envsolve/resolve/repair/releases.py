@@ -15,6 +15,7 @@ from envsolve.model.build import Build
 from envsolve.model.spec import Pin
 from envsolve.model.stack import Package, Stack
 from envsolve.model.versions import is_prerelease, major, minor, order
+from envsolve.resolve import wheels
 from envsolve.resolve.goal import Cost, Goal, drift
 from envsolve.resolve.option import Option
 
@@ -41,7 +42,7 @@ class Releases:
         """A follower's options cost nothing: it is the framework's move that counts."""
         old = self.old
         staying = [Option(old.project, own, own, stays=True) for own in self.twins if not own.missing]
-        if "brought-by-extra" in old.kind.traits and not old.named:
+        if self._only_comes_along:
             yield Cost(), Option(old.project, None, old, stays=old.missing)
         if not (self.leads and self.faulty):
             yield from ((Cost(), option) for option in staying)
@@ -51,6 +52,15 @@ class Releases:
             yield from self._by_cost(staying if self.faulty else [])
         else:
             yield from ((Cost(), option) for option in self._following(base_release))
+
+    @property
+    def _only_comes_along(self) -> bool:
+        """Such a package may go when the framework that brought it no longer asks for it."""
+        old = self.old
+        if old.named or old.step < 0 or "builds-extensions" in old.kind.traits:
+            return False
+        brought_by = (own.kind for own in self.stack.packages.values() if own.name == old.via)
+        return "brought-by-extra" in old.kind.traits or any(role.computes for role in brought_by)
 
     def _by_cost(self, staying: Sequence[Option]) -> Iterator[Costed]:
         """A release's builds are read only when nothing can be cheaper than its distance."""
@@ -169,9 +179,13 @@ class Releases:
         from_source = build.platform == "source" and (compiled or kind.role in ("extension", "dependent"))
         if not (from_source or build.platform in (self.stack.platform, "any")) or build.yanked:
             return False
-        if build.cpu_only and "plugins" not in kind.traits and kind.computes:
+        was_for_cpu = not kind.computes and old.build is not None and old.build.cpu_only
+        if build.cpu_only and not ("plugins" in kind.traits or was_for_cpu or self.matrix.partners(old.name)):
             return False
         if build.conda and not (old.from_conda and self.leads):
+            return False
+        cut_off = self.stack.variant.steps[old.step].setting("exclude-newer")
+        if cut_off and wheels.uploaded(build, self.matrix) > cut_off:
             return False
         # Without a local version, nothing can make pip take an index's build rather than PyPI's.
         if not self.goal.may_use(build) or (build.origin == places.INDEX and not build.local):
