@@ -133,7 +133,8 @@ def _families(libraries: Iterable[Library]) -> list[list[Library]]:
 
 def _main(own: list[Library], deciding: Sequence[str]) -> tuple[list[Library], Group | None]:
     """The builds of the main library, and their targets. Of several large libraries, the one that serves most GPUs."""
-    holders = [library for library in own if library.groups and library.kernel_bytes > _EMPTY_KERNELS]
+    # A fat binary in a file of its own has no platform. It is linked into kernels that are compiled at run time.
+    holders = [each for each in own if each.groups and each.platform and each.kernel_bytes > _EMPTY_KERNELS]
     named = ([each for each in holders if fnmatchcase(each.name, pattern)] for pattern in deciding)
     holders = next(filter(None, named), holders)
     if not holders:

@@ -21,7 +21,7 @@ from envsolve.model.stack import SCANNED
 from envsolve.model.versions import canonical, minor, order
 from envsolve.resolve.assessment import Assessor
 from envsolve.solvers.files import ReleaseFiles
-from envsolve.solvers.outcomes import Options
+from envsolve.solvers.outcomes import SolveOptions
 from envsolve.solvers.step_indexes import StepIndexes
 from envsolve.solvers.target import SolveTarget
 
@@ -33,12 +33,12 @@ _LARGE = 100 * 2**20
 _GPU_WORDS = r"(?i)cuda|\bgpus?\b|nvidia|Requires-Dist: torch\b"
 
 
-def with_scans(assessor: Assessor, variant: Variant, machine: Machine, python: str, options: Options) -> Assessor:
+def with_scans(assessor: Assessor, variant: Variant, machine: Machine, python: str, options: SolveOptions) -> Assessor:
     """The assessor, knowing the wheels that a variant's pins install."""
     return assessor.knowing(_OnDemand(variant, machine, python, replace(options, matrix=assessor.matrix)).chosen())
 
 
-def with_scans_for_fix(assessor: Assessor, spec: Spec, options: Options) -> Assessor:
+def with_scans_for_fix(assessor: Assessor, spec: Spec, options: SolveOptions) -> Assessor:
     """Also knowing other releases of those that fail, so that a fix can move them."""
     for trial in assessor.assess(spec).trials:
         variant, machine, python = trial.stack.variant, trial.machine, trial.stack.python
@@ -60,7 +60,7 @@ class _WantedWheel(NamedTuple):
 class _OnDemand:
     """For one variant on one target. What cannot be fetched gets no row, and so stays not judged."""
 
-    def __init__(self, variant: Variant, machine: Machine, python: str, options: Options) -> None:
+    def __init__(self, variant: Variant, machine: Machine, python: str, options: SolveOptions) -> None:
         self._variant, self._machine, self._python, self._options = variant, machine, python, options
         self._matrix = options.matrix
 

@@ -32,7 +32,11 @@ class Outcome(NamedTuple):
     def scope(self) -> str:
         """A library that compiles most kernels while it runs, or only adds operators, loses just its own."""
         kind, build = self.package.kind, self.package.build
-        whole = kind.computes and "jit" not in kind.traits and not (build and KERNELS in build.optional)
+        whole = (
+            (kind.computes or "part" in kind.traits)
+            and "jit" not in kind.traits
+            and not (build and KERNELS in build.optional)
+        )
         return ALL if whole else f"the precompiled kernels of {self.package.name}"
 
     @property

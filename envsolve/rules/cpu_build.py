@@ -62,6 +62,8 @@ def _why(context: RuleContext, package: Package) -> tuple[bool, str]:
     stack, build, pin = context.stack, package.build, package.pin
     if forcing := next((own.name for own in stack.packages.values() if _forces_cpu(own, package)), ""):
         return True, f"`{forcing}` forces it"
+    if build and build.local == "rocm":
+        return False, "the page lists a ROCm build too, and `+rocm` sorts above every `+cu`"
     if build and (lacks_cuda(build.local) or (pin and lacks_cuda(pin.build))):
         return True, "the spec asks for that build"
     if build and build.conda:

@@ -30,7 +30,7 @@ def check(context: RuleContext) -> Iterator[Finding]:
     for package in context.packages:
         if SCANNED in package.kind.traits and (why := _gap(context, package)):
             built = package.from_conda or bool(package.build and package.build.platform == "source")
-            matters = not context.bystander(package) and (package.named or package.kind.computes)
+            matters = not context.bystander(package) and not _is_part(context, package)
             yield _finding(
                 package.name, f"{package.release} {why}", _INSTALLED if built else _SCAN, package.span, matters
             )
@@ -42,6 +42,12 @@ def check(context: RuleContext) -> Iterator[Finding]:
 
 def of_gap(gap: Gap) -> Finding:
     return _finding(gap.subject, gap.reason, "`envsolve audit --env PREFIX` judges the finished environment", gap.span)
+
+
+def _is_part(context: RuleContext, package: Package) -> bool:
+    """Whether it only comes along with another GPU package, which is judged or reported in its own right."""
+    bringers = (own for own in context.packages if own.name == package.via)
+    return not package.named and (any(bringers) or not package.kind.computes)
 
 
 def _gap(context: RuleContext, package: Package) -> str:

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+import envsolve
+
 CUDNN8 = "FROM nvidia/cuda:12.1.1-cudnn8-runtime-ubuntu22.04\nRUN apt-get install -y python3-pip\n"
 DEVEL = "FROM nvidia/cuda:{}-devel-ubuntu22.04\nRUN apt-get install -y python3-pip\n"
 
@@ -128,3 +130,10 @@ def test_stated_targets_must_suit_nvcc_and_the_gpu(codes, cuda, command, gpu, er
 )
 def test_only_what_compiles_cuda_needs_nvcc(codes, command, errors):
     assert codes(f"{CUDNN8}RUN {command}", driver="580") == errors
+
+
+def test_a_fix_adds_the_missing_libraries_and_shows_the_way_to_them(tmp_path):
+    (spec := tmp_path / "Dockerfile").write_text("FROM python:3.11\nRUN pip install ctranslate2==4.4.0\n")
+    assert envsolve.fix(spec, gpu="a100", driver="580", offline=True, write=True).status == "fixed"
+    assert 'ctranslate2==4.4.0 nvidia-cublas-cu12 "nvidia-cudnn-cu12==8.*"' in spec.read_text()
+    assert "LD_LIBRARY_PATH=/usr/local/lib/python3.11/site-packages/nvidia/cublas/lib:" in spec.read_text()

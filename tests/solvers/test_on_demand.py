@@ -49,3 +49,11 @@ def test_an_unknown_wheel_is_judged_from_its_files_and_scanned_once(publish, tmp
             ("acme", "arch-too-new")
         ]
         monkeypatch.setattr("envsolve.binaries.contents.of_archive", None)
+
+
+def test_a_fix_moves_it_to_a_release_that_it_scans_too(publish, tmp_path):
+    for version, targets in {"1.0": "70 80", "1.1": "70 80", "1.2": "80 90", "2.0": "80 90"}.items():
+        publish("acme", version, elf(kernels(targets)))
+    (spec := tmp_path / "requirements.txt").write_text("acme==1.0\n")
+    result = envsolve.fix(spec, source="pypi", write=True, **TARGET)
+    assert (result.status, spec.read_text()) == ("fixed", "acme==1.2\n")
