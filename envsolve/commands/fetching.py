@@ -49,7 +49,9 @@ def fetch(name: str, version: str, machine: Machine, index_url: str, reading: Sc
         release = _choose(web.retrying(name, lambda: indexes.releases(client, index, name)), name, version, machine)
         reading.say(f"fetching the libraries of {release.filename}")
         named = replace(release.build, cuda=cuda_in(release.build.local))
-        return ScannedPackage(release.filename, web.retrying(release.filename, lambda: libraries(release)), named)
+        return ScannedPackage(
+            release.filename, web.retrying(release.filename, lambda: libraries(release)), reading.matrix, named
+        )
     except web.FetchError as error:
         raise InputError(str(error)) from None
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from envsolve.commands.context import RunContext, many
 from envsolve.commands.scanning import Scanner
 from envsolve.matrix import cuda
+from envsolve.matrix.catalogue import Matrix
 from envsolve.model.errors import InputError
 from envsolve.model.findings import Finding, worst_first
 from envsolve.model.machine import Machine
@@ -32,7 +33,7 @@ def inspect(
     say: Callable[[str], None] | None = None,
 ) -> Inspection:
     """`target` is a path or `NAME==VERSION`. With `load`, the machine is this one, and its driver is asked too."""
-    reading = Scanner(say=say) if say else Scanner()
+    reading = Scanner(setting.matrix, say=say) if say else Scanner(setting.matrix)
     if load:
         return _with_driver(setting, target, index_url, reading)
     machines = setting.machines()
@@ -77,7 +78,7 @@ def _result(
     libraries = sorted((each for shipment in shipments for each in shipment.libraries), key=lambda each: each.path)
     if errors and not libraries:
         raise errors[0]
-    found = _merged(finding for machine in machines for finding in _judged(shipments, machine))
+    found = _merged(finding for machine in machines for finding in _judged(shipments, machine, setting.matrix))
     if not any(library.groups for library in libraries) and not found:
         found.append(scanned.no_kernels(target))
     kept = [finding for finding in dict.fromkeys([*found, *extra]) if finding.code not in setting.ignore]
@@ -107,14 +108,14 @@ def _merged(findings: Iterable[Finding]) -> list[Finding]:
     return [replace(finding, machine="; ".join(names) or None) for finding, names in machines.items()]
 
 
-def _judged(shipments: Sequence[ScannedPackage], machine: Machine) -> list[Finding]:
+def _judged(shipments: Sequence[ScannedPackage], machine: Machine, matrix: Matrix) -> list[Finding]:
     if machine.gpus:
         found = [finding for shipment in shipments for finding in scanned.findings(shipment, machine)]
         floors = [finding for finding in found if finding.code == "driver-floor"]
         highest = sorted(floors, key=lambda finding: numbers(finding.message.partition(" is ")[2]))[-1:]
         fails = any(finding.code.startswith("arch-") and finding.severity == "error" for finding in found)
         kept = [finding for finding in found if finding not in floors or (finding in highest and not fails)]
-        return [*(replace(finding, machine=str(machine)) for finding in alone.of_host(machine)), *kept]
+        return [*(replace(finding, machine=str(machine)) for finding in alone.of_host(machine, matrix)), *kept]
     if not any(library.groups for shipment in shipments for library in shipment.libraries):
         return []
     message = "there is no GPU to judge against" + (f": {machine.fault}" if machine.fault else "")

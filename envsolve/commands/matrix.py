@@ -65,7 +65,7 @@ def query(setting: RunContext, requirement: str, limit: int = 0) -> BuildList:
         rows=tuple(working[: limit or None]),
         total=len(judged),
         failing=tuple(row for row in judged if row.status == "fails"),
-        findings=tuple(finding for machine in machines for finding in alone.of_host(machine)),
+        findings=tuple(finding for machine in machines for finding in alone.of_host(machine, matrix)),
         machines=machines,
         matrix=matrix.updated(),
     )

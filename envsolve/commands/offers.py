@@ -94,7 +94,7 @@ def _offers(build: Build, machine: Machine, matrix: Matrix) -> Iterator[Offer]:
     kind = matrix.role(build.name, "conda" if build.conda else "pip")
     for step in [_conda_step(build, matrix)] if build.conda else _pip_steps(build, kind):
         if not kind or kind.role not in (*RUNS_KERNELS, "front"):
-            stack = alone.stack(build, machine.platform)
+            stack = alone.stack(build, machine.platform, matrix)
             yield Offer(build, step, stack, next(iter(stack.packages.values())), build.pythons)
         elif offer := _selected(build, kind, step, machine, matrix):
             yield offer

@@ -10,6 +10,7 @@ from typing import IO
 
 from envsolve.binaries.containers import open_libraries
 from envsolve.binaries.library import Library
+from envsolve.matrix.catalogue import Matrix
 from envsolve.matrix.labels import cuda_in
 from envsolve.model.build import Build
 from envsolve.model.errors import InputError
@@ -29,6 +30,7 @@ Visit = Callable[[Library, IO[bytes]], object]
 class Scanner:
     """`visit` is given each library while its file is open. A damaged file among many goes to `errors`."""
 
+    matrix: Matrix
     visit: Visit = lambda library, file: None
     say: Callable[[str], object] = lambda activity: None
     errors: list[InputError] = field(default_factory=list)
@@ -52,8 +54,8 @@ class Scanner:
     def _local(self, path: str) -> list[ScannedPackage]:
         libraries = self.take(open_libraries(path, on_error=self.errors.append))
         if os.path.isdir(path):
-            return _installed(path, libraries)
-        return [ScannedPackage(os.path.basename(path), libraries, _of_file_name(os.path.basename(path)))]
+            return _installed(path, libraries, self.matrix)
+        return [ScannedPackage(os.path.basename(path), libraries, self.matrix, _of_file_name(os.path.basename(path)))]
 
 
 def _build(name: str, version: str) -> Build:
@@ -82,7 +84,7 @@ def _of_wheel_name(name: str) -> Build | None:
     return replace(_build(wheel.name, wheel.version), pythons=pythons)
 
 
-def _installed(root: str, libraries: tuple[Library, ...]) -> list[ScannedPackage]:
+def _installed(root: str, libraries: tuple[Library, ...], matrix: Matrix) -> list[ScannedPackage]:
     """Files on disk belong to the distribution whose RECORD lists them."""
     records, owned = _Records(), dict[str, list[Library]]()
     for library in libraries:
@@ -91,8 +93,10 @@ def _installed(root: str, libraries: tuple[Library, ...]) -> list[ScannedPackage
     for record, own in owned.items():
         match = _RECORD.fullmatch(record)
         named = _build(match[1], match[2]) if match else None
-        shipments.append(ScannedPackage(f"{named.name} {named.full_version}" if named else root, tuple(own), named))
-    return shipments or [ScannedPackage(root, ())]
+        shipments.append(
+            ScannedPackage(f"{named.name} {named.full_version}" if named else root, tuple(own), matrix, named)
+        )
+    return shipments or [ScannedPackage(root, (), matrix)]
 
 
 @dataclass

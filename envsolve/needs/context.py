@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, wraps
+from typing import Any, TypeVar
 
-from envsolve.matrix import catalogue, cuda
+from envsolve.matrix import cuda
 from envsolve.matrix.catalogue import Matrix
 from envsolve.model.build import Build
 from envsolve.model.findings import ALL, Evidence, Finding, Need, Severity
@@ -17,6 +18,7 @@ from envsolve.model.text import Span
 from envsolve.model.versions import major, minor, numbers
 from envsolve.needs import between
 
+_Item = TypeVar("_Item")
 RUN_FIX = "`envsolve fix` finds the nearest stack that works"
 RUNS_KERNELS = ("framework", "plugin", "companion", "extension")
 NO_KERNEL = "CUDA error: no kernel image is available for execution on the device"
@@ -28,7 +30,8 @@ class RuleContext:
 
     stack: Stack
     machine: Machine
-    matrix: Matrix = field(default_factory=catalogue.load)
+    matrix: Matrix
+    worked_out: dict[str, list[Any]] = field(default_factory=dict)
 
     @cached_property
     def needs(self) -> list[tuple[Package, PackageNeed]]:
@@ -109,6 +112,18 @@ class RuleContext:
     @cached_property
     def windows_numbers(self) -> bool:
         return self.driver.windows if self.driver else self.stack.platform == "win-64"
+
+
+def once(work: Callable[[RuleContext], Iterable[_Item]]) -> Callable[[RuleContext], list[_Item]]:
+    """For what several rules ask of one context."""
+
+    @wraps(work)
+    def remembered(context: RuleContext) -> list[_Item]:
+        if work.__name__ not in context.worked_out:
+            context.worked_out[work.__name__] = list(work(context))
+        return context.worked_out[work.__name__]
+
+    return remembered
 
 
 def about(build: Build, claim: str) -> Evidence:

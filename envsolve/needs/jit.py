@@ -13,7 +13,7 @@ from envsolve.model.machine import Gpu
 from envsolve.model.stack import LibraryCopy, Package
 from envsolve.model.versions import major, numbers
 from envsolve.needs import libraries
-from envsolve.needs.context import RuleContext
+from envsolve.needs.context import RuleContext, once
 
 _NAMES = {"nvrtc": "NVRTC", "nvvm": "NVVM", "ptxas": "ptxas"}
 _FIRST_TO_EMIT_CUBINS = (11, 1)
@@ -51,6 +51,7 @@ class Compilation(NamedTuple):
         return cuda.evidence(f"{self.package.name} asks {self.compiler} for {output}", self.row)
 
 
+@once
 def compilations(context: RuleContext) -> Iterator[Compilation]:
     superseded = {package.kind.trait("supersedes") for package in context.packages}
     for package in context.packages:

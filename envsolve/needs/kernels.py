@@ -13,7 +13,7 @@ from envsolve.model.kernels import Arch, Fit, Group
 from envsolve.model.machine import Driver, Gpu
 from envsolve.model.stack import Package
 from envsolve.model.versions import major, numbers, order
-from envsolve.needs.context import NO_KERNEL, RUN_FIX, RuleContext, about, caution, fault
+from envsolve.needs.context import NO_KERNEL, RUN_FIX, RuleContext, about, caution, fault, once
 
 AMPERE = Arch(8, 0)
 _ORIN = Arch(8, 7)
@@ -64,6 +64,7 @@ def predates_ampere(version: str, gpu: Arch) -> bool:
     return bool(version) and numbers(version) < (11,) and gpu >= AMPERE
 
 
+@once
 def outcomes(context: RuleContext) -> Iterator[Outcome]:
     for package in context.packages:
         build = package.build

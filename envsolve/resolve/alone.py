@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from envsolve.matrix import catalogue
 from envsolve.matrix.catalogue import Matrix
 from envsolve.model.build import Build
 from envsolve.model.findings import ALL, Finding
@@ -18,23 +17,23 @@ OF_KERNELS = frozenset({"arch-too-new", "arch-dropped", "ptx-too-new"})
 _OF_HARDWARE = OF_KERNELS | {"driver-too-old", "driver-floor", "compiler-arch", "ptx-jit-only", "cpu-build"}
 
 
-def stack(build: Build, platform: str, kind: PackageRole | None = None) -> Stack:
+def stack(build: Build, platform: str, matrix: Matrix, kind: PackageRole | None = None) -> Stack:
     """A build that is no framework or companion, such as cuBLAS or a private one, counts as an extension."""
     ecosystem: Ecosystem = "conda" if build.conda else "pip"
-    kind = kind or catalogue.load().listed_role(build.name, ecosystem)
+    kind = kind or matrix.listed_role(build.name, ecosystem)
     if not kind or kind.role not in RUNS_KERNELS:
         kind = PackageRole(build.name, "extension")
     package = Package(build.name, kind, build.version, replace(build, requires=()), Pin(build.name, ecosystem))
     return Stack(Variant((Step(ecosystem, ()),)), "", {kind.project: package}, platform=platform)
 
 
-def findings(own: Stack, machine: Machine, matrix: Matrix | None = None) -> list[Finding]:
-    return [finding for finding in judge(own, machine, matrix or catalogue.load()) if finding.code in _OF_HARDWARE]
+def findings(own: Stack, machine: Machine, matrix: Matrix) -> list[Finding]:
+    return [finding for finding in judge(own, machine, matrix) if finding.code in _OF_HARDWARE]
 
 
-def of_host(machine: Machine) -> list[Finding]:
+def of_host(machine: Machine, matrix: Matrix) -> list[Finding]:
     """What stops any build at all."""
-    return list(driver_broken.check(RuleContext(Stack(Variant(()), "", {}), machine)))
+    return list(driver_broken.check(RuleContext(Stack(Variant(()), "", {}), machine, matrix)))
 
 
 def as_subject(finding: Finding, package: Package) -> Finding:

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 
 from envsolve.binaries.deciding import same_targets
 from envsolve.binaries.library import Library
-from envsolve.matrix import catalogue
 from envsolve.matrix.catalogue import Matrix
 from envsolve.model.build import Build
 from envsolve.model.findings import Finding
@@ -32,9 +31,9 @@ class ScannedPackage:
 
     label: str
     libraries: tuple[Library, ...]
+    matrix: Matrix
     named: Build | None = None
     """What its file name or its record says it is."""
-    matrix: Matrix = field(default_factory=catalogue.load)
 
     @cached_property
     def row(self) -> Build | None:
@@ -143,7 +142,7 @@ def _cpu_build(shipment: ScannedPackage, machine: Machine) -> list[Finding]:
     if not shipment.patterns or (row and not row.cpu_only):
         return []
     build = replace(named, variant="cpu", basis="measured", source=f"headers of {shipment.label}")
-    found = alone.findings(alone.stack(build, machine.platform), machine, shipment.matrix)
+    found = alone.findings(alone.stack(build, machine.platform, shipment.matrix), machine, shipment.matrix)
     message = f"{named.name} {named.full_version} is a build without CUDA"
     return [replace(finding, message=message, help=_help(shipment, machine)) for finding in found]
 
@@ -181,7 +180,9 @@ def _judged(shipment: ScannedPackage, library: Library, machine: Machine) -> lis
     computes = library is not shipment.main and any(
         link.startswith(("libcublas.", "libcublasLt.", "libcudnn.", "libcudnn_")) for link in library.links
     )
-    stack = alone.stack(build, machine.platform, PackageRole(build.name, "framework") if computes else None)
+    stack = alone.stack(
+        build, machine.platform, shipment.matrix, PackageRole(build.name, "framework") if computes else None
+    )
     (package,) = stack.packages.values()
     found = [alone.as_subject(finding, package) for finding in alone.findings(stack, machine, shipment.matrix)]
     help = _help(shipment, machine)

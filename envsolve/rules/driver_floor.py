@@ -19,8 +19,8 @@ CODE = "driver-floor"
 
 
 def check(context: RuleContext) -> Iterator[Finding]:
-    floor, reason = lowest(context)
-    if context.gpus and not context.driver and floor:
+    floor, reason = lowest(context) if context.gpus and not context.driver else ("", "")
+    if floor:
         message = f"the lowest driver that works is {floor}, {reason}"
         yield Finding(code=CODE, severity="note", message=message, need=DriverNeed(code=CODE, floor=floor))
 

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from envsolve.matrix import cuda
+from envsolve.matrix.catalogue import Matrix
 from envsolve.model.machine import Machine
 from envsolve.model.stack import Stack
 from envsolve.model.versions import major, minor, numbers
@@ -54,7 +55,7 @@ def obstacles(library: Library, machine: Machine, stacks: Sequence[Stack]) -> li
 
 
 def _hardware(library: Library, machine: Machine, stack: Stack | None) -> Iterator[Obstacle]:
-    driver = RuleContext(stack, machine).driver if stack else machine.driver
+    driver = RuleContext(stack, machine, Matrix()).driver if stack else machine.driver
     isa = cuda.driver_isa(driver)
     for gpu in machine.distinct_gpus if library.groups else ():
         kernels = compiled.deciding(library.groups, gpu.arch)
