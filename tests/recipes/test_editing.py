@@ -146,3 +146,9 @@ def test_a_caption_follows_its_command(tree):
     root = tree({"README.md": "```\n# CUDA 11.7\npip install torch==2.0.1+cu117 -f https://a.example/whl/cu117\n```\n"})
     envsolve.fix("README.md", write=True, offline=True, **TARGET)
     assert "# CUDA 12.8\npip install torch==2.7.0+cu128" in (root / "README.md").read_text()
+
+
+def test_a_command_that_is_replaced_whole_takes_no_other_edit(recipe):
+    spec = recipe("```\nconda install pytorch=1.7 -c pytorch\n```\n")
+    channel = SourceChange(0, spec.variants[0].steps[0].sources[0], Source("channel", "conda-forge"), "why")
+    assert edited(spec, more=[channel]) == {"README.md": "```\npip install torch==2.8.0\n```\n"}

@@ -74,16 +74,15 @@ class CommandLine:
             return
         if words[0].written and words[0].written.stands_for:
             raise self.draft.refusal(words[0].start, "the command is put together when it runs")
-        if self._earlier:
-            self.draft.replace(words[0].start, words[0].start, self._pip_command(self._earlier) + self._joint(), reason)
         for_pip = [new for new in self._added if self._needs_pip(new)]
         own = [new for new in self._added if new not in for_pip]
         left = [pin for pin in self.step.pins if pin not in self._gone] + [new for new in own if isinstance(new, Pin)]
         if not left and "create" not in [word.value for word in words]:
-            self._replace_command(
-                " && ".join(filter(None, [self._pip_command(for_pip), self._later_command()])), reason
-            )
+            commands = (self._pip_command(self._earlier), self._pip_command(for_pip), self._later_command())
+            self._replace_command(self._joint().join(filter(None, commands)), reason)
             return
+        if self._earlier:
+            self.draft.replace(words[0].start, words[0].start, self._pip_command(self._earlier) + self._joint(), reason)
         self._remove_words(reason)
         for new in sorted(own, key=lambda new: isinstance(new, Source)):
             self._insert(new, reason)
@@ -207,6 +206,7 @@ class CommandLine:
         start, end = words[0].start, words[-1].end
         rest = re.compile(r"\]?[ \t]*(?:\r\n?|\n|\Z)").match(source, end)
         line = self.draft.sources.line_start(start)
+        self.draft.discard(start, end)
         if not text and rest and re.fullmatch(r"(?i)run\s+(--\S+\s+)*\[?", source[first:start]):
             self.draft.cut(first, rest.end(), reason)
         elif not text and rest and self.own_lines and first == start and re.fullmatch(r"[\s>$]*", source[line:start]):

@@ -61,6 +61,10 @@ class ScriptEdits:
     def cut(self, start: int, end: int, reason: str) -> None:
         self._edits.setdefault((start, end, ""), reason)
 
+    def discard(self, start: int, end: int) -> None:
+        """Forget the edits inside a stretch that is about to be replaced whole."""
+        self._edits = {key: reason for key, reason in self._edits.items() if not start <= key[0] <= key[1] <= end}
+
     def rewrite(self, word: Word, value: str, reason: str) -> None:
         within = word.written.within if word.written else ""
         texts = _spread(word.pieces, value)
