@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import date, timedelta
 
+from envsolve.commands import bounds
 from envsolve.commands.bounds import Cure
 from envsolve.commands.settling import Settled
 from envsolve.environments.importing import ImportOutcome
@@ -15,16 +16,20 @@ from envsolve.model.versions import canonical, order
 _LATER = (timedelta(days=365), timedelta(days=900))
 
 
+def for_absent(outcomes: Iterable[ImportOutcome], settled: Settled) -> Iterator[Cure]:
+    """The well-known distributions of the modules that were not found: all at once, then one by one."""
+    known = {row["module"]: row["distribution"] for row in settled.options.matrix.table("modules")}
+    reasons = {
+        name: f"{(each.packages or ['the project'])[-1]} imports {each.absent}, which nothing installs"
+        for each in outcomes
+        if (name := known.get(each.absent)) and name not in settled.imports.packages
+    }
+    return bounds.additions(reasons)
+
+
 def for_import(module: str, outcome: ImportOutcome, settled: Settled, by_project: bool) -> Iterator[Cure]:
     """Two packages that fail together are brought to the same time. One that fails alone moves later."""
     check, reason = settled.imports, f"import {module} fails with {outcome.brief}"
-    if outcome.absent:
-        known = {row["module"]: row["distribution"] for row in settled.options.matrix.table("modules")}
-        if (name := known.get(outcome.absent)) and name not in check.packages:
-            yield Cure(
-                (Bound(name, "", ""),),
-                f"{(outcome.packages or ['the project'])[-1]} imports {outcome.absent}, which nothing installs",
-            )
     running = [own[0].file.name for top in outcome.packages if (own := check.site.suppliers.get(top))]
     words = dict.fromkeys(map(canonical, re.findall(r"[A-Za-z][\w-]+", outcome.brief.partition(": ")[2])))
     named = [own[0].file.name] if (own := check.site.suppliers.get(outcome.lacking)) else []

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -21,6 +21,13 @@ Firmness = Callable[[str], tuple[bool, bool]]
 class Cure(NamedTuple):
     bounds: tuple[Bound, ...]
     reason: str
+
+
+def additions(reasons: Mapping[str, str]) -> Iterator[Cure]:
+    """New requirements, by name: all at once, then one by one."""
+    if len(reasons) > 1:
+        yield Cure(tuple(Bound(name, "", "") for name in reasons), "imported, and installed by nothing")
+    yield from (Cure((Bound(name, "", ""),), reason) for name, reason in reasons.items())
 
 
 def for_breaks(

@@ -33,7 +33,7 @@ from envsolve.model.text import Document, redact
 from envsolve.model.walking import is_within
 from envsolve.project import period, removed_apis
 from envsolve.report.creation import Creation
-from envsolve.rules import removed_api
+from envsolve.rules import removed_api, undeclared_import
 
 _RETRIES = 5
 _MODULE = re.compile(r"[^\W\d]\w*(?:\.\w+)*")
@@ -54,6 +54,11 @@ class _Attempt:
     furnished: Furnished
     imports: ImportTrial | None
     """None when a build failed."""
+
+    @property
+    def errors(self) -> frozenset[str]:
+        """The faults, and the failures of central code that would not stop `ready`."""
+        return self.faults | {own.error for use, own in (self.imports.failures if self.imports else ()) if use.central}
 
     @property
     def faults(self) -> frozenset[str]:
@@ -126,7 +131,11 @@ class _Making:
                 break
             cure, changed = found
             latest = self._attempt(changed, scratch)
-            if best.faults - latest.faults and (latest.imports or not best.imports):
+            if (
+                best.errors - latest.errors
+                and not (latest.faults and not best.faults)
+                and (latest.imports or not best.imports)
+            ):
                 best = latest
                 self._cures.append(cure)
         return best if best is latest else self._attempt(best.settled, scratch)
@@ -143,7 +152,9 @@ class _Making:
         if attempt.faults:
             self._prefix.unfinished()
             return replace(result, blockers=tuple(self._blockers(attempt)))
-        result = replace(result, proof="imported", notes=tuple(attempt.imports.notes() if attempt.imports else ()))
+        result = replace(
+            result, proof="imported", notes=(*result.notes, *(attempt.imports.notes() if attempt.imports else ()))
+        )
         if self._here or self._context.launcher:
             settled.options.say("launching kernels")
             launched = launch(python, launcher=self._context.launcher, variables=_variables(attempt))
@@ -200,6 +211,8 @@ class _Making:
             outcome.error: (use, outcome)
             for use, outcome in reversed(attempt.imports.blocking if attempt.imports else [])
         }
+        central = (own for use, own in (attempt.imports.failures if attempt.imports else ()) if use.central)
+        yield from blame.for_absent(central, attempt.settled)
         for use, outcome in reversed(first.values()):
             yield from blame.for_import(use.use.module, outcome, attempt.settled, bool(use.file))
 
@@ -250,7 +263,11 @@ def _identity(spec: Spec, request: CreateRequest, result: Creation) -> str:
 
 def _described(result: Creation, settled: Settled) -> Creation:
     stack = ", ".join([*settled.judged[0].stack.frameworks, f"Python {settled.solved.python}"])
-    return replace(result, stack=stack, changes=tuple(settled.draft.lines()), diff=settled.draft.diff(), findings=())
+    unwritten = [str(own.new) for own in settled.unwritten if own.new and own.reason]
+    notes = (f"also installed, though the recipe cannot say it: {', '.join(unwritten)}",) * bool(unwritten)
+    return replace(
+        result, notes=notes, stack=stack, changes=tuple(settled.draft.lines()), diff=settled.draft.diff(), findings=()
+    )
 
 
 def _variables(attempt: _Attempt) -> dict[str, str]:
@@ -263,7 +280,8 @@ def _variables(attempt: _Attempt) -> dict[str, str]:
 def _remaining(attempt: _Attempt) -> Iterator[Finding]:
     """The rules' warnings about the set, and the lines of the project that use what its packages have dropped."""
     settled = attempt.settled
-    yield from dict.fromkeys(each for trial in settled.judged for each in trial.findings if each.severity == "warning")
+    warnings = (each for trial in settled.judged for each in trial.findings if each.severity == "warning")
+    yield from dict.fromkeys(each for each in warnings if each.code != undeclared_import.CODE)
     versions = {name: own.pin.exact for name, own in settled.imports.packages.items()}
     for use in removed_apis.broken_by(removed_apis.scan(settled.code.directory), {}, versions):
         yield removed_api.finding(use.package, use.removed_in, use.api, use.replacement, use.span, use.evidence)

@@ -12,6 +12,7 @@ from envsolve.imports.cures import Bound
 from envsolve.imports.project import ProjectCode, ProjectUse, named
 from envsolve.imports.site import Site
 from envsolve.imports.walk import BrokenImport, ImportWalk
+from envsolve.indexes.addresses import is_remote
 from envsolve.indexes.contents import Contents
 from envsolve.indexes.errors import CannotAsk
 from envsolve.matrix.cuda import evidence
@@ -76,8 +77,7 @@ class ImportCheck:
 
     def undeclared(self, with_venv: bool) -> dict[str, str]:
         """The well-known distributions that central code imports and nothing installs, each with the reason."""
-        rows = self._options.matrix.table("modules") if with_venv else ()
-        given = {row["distribution"] for row in rows if numbers(self._solved.python) < numbers(row["in_venv_before"])}
+        given = self._with_venv() if with_venv else ()
         return {
             name: f"{self._importer(each)} imports {top}, which nothing installs"
             for top, each in self._walk.absent.items()
@@ -86,11 +86,19 @@ class ImportCheck:
         }
 
     @property
+    def all_read(self) -> bool:
+        """Whether a module that no release was seen to hold is sure to be absent."""
+        unread = (each.pin for name, each in self.packages.items() if name not in self.site.releases)
+        hidden = any(
+            pin.ecosystem == "conda" or is_remote(pin.url) or not (pin.url or self._is_listed(pin)) for pin in unread
+        )
+        return not (hidden or self._solved.variant.image)
+
+    @property
     def describes_project(self) -> bool:
-        """Whether the set is all known and supplies most of what the code imports, as a list of tools would not."""
-        tops = {each.top for each in self.uses if each.central and not self._code.may_supply(each.top)}
-        unknown = self._solved.variant.image or any(each.pin.url for each in self.packages.values() if not each.files)
-        return not unknown and 2 * len(tops & self.site.suppliers.keys()) > len(tops)
+        """Whether the set supplies most of what the code imports, as a list of tools beside it would not."""
+        tops = {each.top for each in self._code.uses if each.central and not self._code.may_supply(each.top)}
+        return 2 * len(tops & self.site.suppliers.keys()) > len(tops)
 
     def needs(self, contents: Contents) -> bool:
         """Whether an entry point imports this release, itself or through others."""
@@ -116,7 +124,21 @@ class ImportCheck:
     def findings(self) -> list[Finding]:
         """One for each pair of releases, and one for each line of the project."""
         shown = (each for (importer, _), own in self.breaks.items() for each in (own[:1] if importer else own))
-        return list(dict.fromkeys(map(self._finding, shown)))
+        return [*dict.fromkeys(map(self._finding, shown)), *self._not_installed()]
+
+    def _not_installed(self) -> Iterator[Finding]:
+        for top, each in self._walk.absent.items() if self.all_read and self.describes_project else ():
+            root, known = self._roots[each.root], self._known.get(top, "")
+            if root.share and not each.importer and not self._code.may_supply(top) and known not in self._with_venv():
+                yield import_fails.not_installed(top, known, root.span, certain=False)
+
+    def _with_venv(self) -> set[str]:
+        rows = self._options.matrix.table("modules")
+        return {row["distribution"] for row in rows if numbers(self._solved.python) < numbers(row["in_venv_before"])}
+
+    def _is_listed(self, pin: Pin) -> bool:
+        files = self.packages[pin.name].files
+        return bool(files and files.file(pin))
 
     def cause(self, broken: BrokenImport) -> str:
         return f"{self._importer(broken)} {self._deed(broken)}"

@@ -15,7 +15,7 @@ from envsolve.model.errors import InputError
 from envsolve.model.findings import Finding
 from envsolve.model.spec import Spec
 from envsolve.resolve.assessment import Assessment, Assessor, JudgedStack
-from envsolve.rules import import_fails, not_solved
+from envsolve.rules import import_fails, not_solved, undeclared_import
 
 if TYPE_CHECKING:
     from envsolve import solvers
@@ -125,9 +125,12 @@ def rejudged(
         from envsolve.commands.on_demand import with_scans
 
         assessor = with_scans(assessor, solved.variant, machine, solved.python or trial.stack.python, options)
-    judged = assessor.trial(spec, solved.variant, machine)
+    # A solved step holds all that an undeclared framework brings, so the trial's own word on it stays.
+    steps = tuple(replace(step, options=step.options - {"undeclared"}) for step in solved.variant.steps)
+    judged = assessor.trial(spec, replace(solved.variant, steps=steps), machine)
     compiled = {extension.package.name for extension in trial.stack.extensions}
     kept = [
         finding for finding in trial.findings if finding.package in compiled and finding.code.startswith("compiler-")
     ]
+    kept += [finding for finding in trial.findings if finding.code == undeclared_import.CODE]
     return JudgedStack(trial.machine, judged.stack, (*judged.findings, *kept))

@@ -12,7 +12,6 @@ from envsolve.commands.bounds import Cure
 from envsolve.commands.import_check import ImportCheck
 from envsolve.commands.proving import Solving, rejudged, stack_name
 from envsolve.formats.drafts import Draft
-from envsolve.imports.cures import Bound
 from envsolve.imports.project import ProjectCode
 from envsolve.indexes.errors import CannotAsk
 from envsolve.model.changes import NotEditable, PinChange
@@ -165,15 +164,11 @@ class Settler:
     def _cures(self, settled: Settled) -> Iterator[Iterable[Cure]]:
         """For each problem, the ways to cure it."""
         check = settled.imports
-        undeclared = check.undeclared(with_venv=not self._solving.revival)
-        missing = {name: reason for name, reason in undeclared.items() if name not in self._offered}
-        if self._solving.revival or (self._code.uses and check.describes_project):
-            if len(missing) > 1 and (together := frozenset(missing)) not in self._offered:
-                self._offered.add(together)
-                yield [Cure(tuple(Bound(name, "", "") for name in missing), "it is imported, and nothing installs it")]
-            for name, reason in missing.items():
-                self._offered.add(name)
-                yield [Cure((Bound(name, "", ""),), reason)]
+        if check.all_read and (self._solving.revival or check.describes_project):
+            for cure in bounds.additions(check.undeclared(with_venv=not self._solving.revival)):
+                if cure.bounds not in self._offered:
+                    self._offered.add(cure.bounds)
+                    yield [cure]
         for breaks in check.breaks.values():
             yield bounds.for_breaks(list(filter(check.is_central, breaks)), check, settled.firmness, self._offered)
         for writers in check.overlaps():

@@ -11,7 +11,7 @@ from envsolve.environments.importing import ImportOutcome, run_imports
 from envsolve.imports.project import ProjectUse, named
 from envsolve.model.checks import Check
 from envsolve.model.findings import Evidence, Finding
-from envsolve.rules import import_fails, undeclared_import
+from envsolve.rules import import_fails
 
 _SHOWN_ASIDE = 3
 
@@ -105,15 +105,7 @@ def _blocks(use: ProjectUse, outcome: ImportOutcome) -> bool:
 def _finding(use: ProjectUse, outcome: ImportOutcome) -> Finding:
     span, certain = use.span if use.file else None, _blocks(use, outcome)
     if outcome.absent == use.top:
-        return Finding(
-            code=undeclared_import.CODE,
-            severity="error" if certain else "warning",
-            message=f"{use.top} is imported, and nothing in the recipe installs it",
-            help="add the package that supplies it to the recipe",
-            package=use.top,
-            span=span,
-            symptom=outcome.error,
-        )
+        return import_fails.not_installed(use.top, "", span, certain)
     seen = Evidence(f"{use.use} was imported in the new environment", "measured", "envsolve create")
     return import_fails.seen(
         str(use.use), use.top, outcome.error, span, seen, certain, in_package=bool(outcome.packages)

@@ -165,7 +165,12 @@ class Builder:
         if os.path.isdir(path):
             environment = path == self._installer.prefix or os.path.exists(os.path.join(path, "pyvenv.cfg"))
             is_package = os.path.exists(os.path.join(path, "__init__.py"))
-            return environment or (bool(_STALE.search(name)) and not is_package)
+            at_top = os.path.dirname(path) == build.folder and name != ".git"
+            return (
+                environment
+                or (at_top and not walking.is_project_folder(path))
+                or (bool(_STALE.search(name)) and not is_package)
+            )
         vendored = name.startswith("lib") and ".cpython-" not in name
         stale = build.cuda and _STALE.search(name) and not vendored
         return bool(stale) or not os.path.isfile(path) or os.path.getsize(path) > _LARGEST_COPIED

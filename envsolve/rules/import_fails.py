@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from envsolve.model.findings import Evidence, Finding
 from envsolve.model.text import Span
+from envsolve.rules import undeclared_import
 
 CODE = "import-fails"
 
@@ -43,6 +44,19 @@ def seen(
         package=package,
         span=span,
         evidence=(evidence,),
+    )
+
+
+def not_installed(module: str, distribution: str, span: Span | None, certain: bool) -> Finding:
+    """The case in which the whole package is absent has a code of its own."""
+    return Finding(
+        code=undeclared_import.CODE,
+        severity="error" if certain else "warning",
+        message=f"{module} is imported, and nothing in the recipe installs it",
+        help=f"add {distribution or 'the package that supplies it'} to the recipe",
+        package=distribution or module,
+        span=span,
+        symptom=f"ModuleNotFoundError: No module named '{module}'",
     )
 
 

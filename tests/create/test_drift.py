@@ -51,6 +51,8 @@ def test_only_a_well_known_undeclared_import_is_added(hub, registry, project):
     registry.wheel("squatter", "1.0")
     registry.wheel("lib", "1.0")
     root = project(requirements_txt="app\nhub\nlib\n", main_py="import app, hub, lib, yaml, squatter")
-    envsolve.fix("requirements.txt", write=True, require_proof=True, **TARGET)
+    findings = envsolve.audit("requirements.txt", solve=True, **TARGET).findings
+    assert {each.package for each in findings if each.code == "undeclared-import"} == {"pyyaml", "squatter"}
+    envsolve.fix("requirements.txt", write=True, **TARGET)
     assert (root / "requirements.txt").read_text() == "app\nhub\nlib\npyyaml\n"
     assert not registry.asked("simple/squatter")
