@@ -111,7 +111,7 @@ class ImportCheck:
     def bound(self, name: str, breaks: Sequence[BrokenImport]) -> Bound | None:
         files = self.packages[name].files
         try:
-            return cures.bound(name, breaks, self.site, files) if files else None
+            return cures.bound(name, breaks, self.site, files, least=not self._options.prefer) if files else None
         finally:
             self.save()
 

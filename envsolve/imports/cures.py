@@ -26,10 +26,11 @@ class Bound(NamedTuple):
     """The release next to the bound, on its good side."""
 
 
-def bound(name: str, breaks: Sequence[BrokenImport], site: Site, source: ReleaseSource) -> Bound | None:
+def bound(name: str, breaks: Sequence[BrokenImport], site: Site, source: ReleaseSource, least: bool) -> Bound | None:
     """Move `name`, which is one side of breaks that all have the same two sides.
 
-    A release from the other side's time is tried first, as the two were used together. Then the gap is halved.
+    A release from the other side's time is tried first, as the two were used together. With `least`, or
+    without one, the gap to the present release is then halved until it is closed.
     """
     dates, present = source.dates(name), site.releases[name].file.version
     versions = sorted({*dates, present}, key=order)
@@ -47,6 +48,8 @@ def bound(name: str, breaks: Sequence[BrokenImport], site: Site, source: Release
     good = next((place for place in guesses if place != here and works(place)), None)
     if good is None:
         return None
+    if good == of_that_time > here and not least:
+        return Bound(name, f">={_short(versions[good])}", versions[good])
     bad = here
     while abs(good - bad) > 1:
         middle = (good + bad) // 2
