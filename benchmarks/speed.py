@@ -68,9 +68,8 @@ def solved_fixes(envsolve: str, every: int) -> None:
     seconds = {}
     cases = [(path.parent, json.loads(path.read_text())) for path in sorted(CASES.glob("*/case.json"))]
     editable = ("requirements.txt", "environment.yml")
-    for folder, case in [each for each in cases if each[1]["expect"] == "fail" and each[1].get("input") in editable][
-        ::every
-    ]:
+    failing = [(folder, case) for folder, case in cases if case.get("expect") == "fail"]
+    for folder, case in [(folder, case) for folder, case in failing if case.get("input") in editable][::every]:
         target = [f"--{key}={case[key]}" for key in ("gpu", "driver", "platform") if case.get(key)]
         command = [envsolve, "fix", case["input"], "--source", "pypi,conda-forge", *target]
         measure(command, folder)

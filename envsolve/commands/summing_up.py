@@ -82,7 +82,7 @@ def sum_up(
         _verdicts=tuple(each for own in verdicts for each in own),
         _undecided_allowed=all(file.setting.config.allow_undecided for file in undecided),
         _picks=_picks(assessments),
-        _judged=_judged(assessments, findings),
+        _judged=_judged(assessments),
         _not_judged=_not_judged(assessments),
         _ignored=len({found for file in files for found in file.ignored()}),
         _excluded=len(setting.excluded),
@@ -140,10 +140,11 @@ def _picks(assessments: Sequence[Assessment]) -> tuple[str, ...]:
     return (", ".join(only),) if len(only) > 1 else ()
 
 
-def _judged(assessments: Sequence[Assessment], findings: Sequence[Finding]) -> tuple[str, ...]:
+def _judged(assessments: Sequence[Assessment]) -> tuple[str, ...]:
     packages = (own for each in assessments for trial in each.trials for own in trial.stack.packages.values())
     names = {package.name for package in packages if package.kind.role not in ("dependency", "provider", "selector")}
-    return tuple(sorted(names - {finding.package for finding in findings if finding.undecided}))
+    undecided = {finding.package for each in assessments for finding in each.findings if finding.undecided}
+    return tuple(sorted(names - undecided))
 
 
 def _not_judged(assessments: Sequence[Assessment]) -> tuple[tuple[str, str], ...]:
