@@ -19,12 +19,12 @@ from collections import Counter
 from pathlib import Path
 from zipfile import ZipFile
 
+from packaging.tags import sys_tags
 from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
 from envsolve.binaries import contents, exports, facts
 from envsolve.binaries.containers import is_compiled
-from envsolve.harvest import indexes
-from envsolve.indexes import pip_settings, web
+from envsolve.indexes import listing, pip_settings, web
 
 _LOAD = "import ctypes, importlib, sys; importlib.import_module(sys.argv[1]); ctypes.CDLL(sys.argv[2])"
 
@@ -32,10 +32,12 @@ _LOAD = "import ctypes, importlib, sys; importlib.import_module(sys.argv[1]); ct
 def unpack(release: str, folder: Path) -> contents.ScanResult:
     name, _, version = release.partition("==")
     pip = pip_settings.read("pip")
-    client = web.Web(pip.network)
-    listed = indexes.releases(client, pip.index or PYPI_SIMPLE_ENDPOINT, name)
-    wheel = next(each for each in listed if (each.build.version, each.build.platform) == (version, "linux-64"))
-    with client.download(wheel.url) as file, ZipFile(file) as archive:
+    listed = listing.listed(f"{(pip.index or PYPI_SIMPLE_ENDPOINT).rstrip('/')}/{name}/", pip.network, web.TIMEOUT)
+    wheels = [each for each in listed if each.version == version and re.search("linux.*x86_64", each.filename)]
+    if not wheels:
+        sys.exit(f"{release} has no wheel for Linux on x86-64")
+    wheel = max(wheels, key=lambda each: not each.tags.isdisjoint(sys_tags()))
+    with web.client(pip.network).download(wheel.url) as file, ZipFile(file) as archive:
         paths = [path for path in archive.namelist() if is_compiled(os.path.basename(path))]
         archive.extractall(folder, paths)
     return contents.of_files(str(folder), paths)
