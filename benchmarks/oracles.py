@@ -22,7 +22,7 @@ from zipfile import ZipFile
 from packaging.tags import sys_tags
 from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
-from envsolve.binaries import contents, exports, facts
+from envsolve.binaries import contents, exports
 from envsolve.binaries.containers import is_compiled
 from envsolve.indexes import listing, pip_settings, web
 
@@ -74,8 +74,7 @@ def symbols(frameworks: list[str], extensions: list[str], beside: list[str]) -> 
         mains = {}
         for release in extensions:
             found = unpack(release, Path(root, release))
-            importers = [each for each in facts.anatomy(found, "linux-64").core if each.linkage.imports]
-            mains[release] = importers[0]
+            mains[release] = max(found.libraries, key=lambda each: (bool(each.groups), len(each.linkage.imports)))
         for framework in frameworks:
             name, _, version = framework.partition("==")
             with tempfile.TemporaryDirectory() as site:
@@ -94,7 +93,7 @@ def symbols(frameworks: list[str], extensions: list[str], beside: list[str]) -> 
 
 def _load_error(framework: str, site: Path, library: Path) -> str:
     """ctypes binds every symbol at once, as `import` does."""
-    search = ":".join(map(str, [site / framework / "lib", *site.glob("nvidia/*/lib")]))
+    search = ":".join(map(str, [site / framework / "lib", library.parent, *site.glob("nvidia/*/lib")]))
     variables = {**os.environ, "LD_LIBRARY_PATH": search, "PYTHONPATH": str(site)}
     done = subprocess.run(
         [sys.executable, "-c", _LOAD, framework, library], env=variables, capture_output=True, text=True

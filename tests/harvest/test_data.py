@@ -34,8 +34,8 @@ def offenders(builds, holds):
     return [f"{build} {build.origin} {build.platform}" for build in builds if not holds(build)]
 
 
-def test_every_row_has_a_recipe():
-    assert {(build.name, build.conda) for build in shipped()} <= {(each.name, each.conda) for each in recipes()}
+def test_every_recipe_has_rows_and_every_row_a_recipe():
+    assert {(build.name, build.conda) for build in shipped()} == {(each.name, each.conda) for each in recipes()}
 
 
 @pytest.mark.parametrize("folder", ["builds", "documented"])
