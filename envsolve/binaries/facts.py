@@ -14,11 +14,12 @@ from fnmatch import fnmatchcase
 from operator import attrgetter
 from typing import NamedTuple
 
-from envsolve.binaries import exports, loaders, sonames
+from envsolve.binaries import exports, loaders
 from envsolve.binaries.contents import ScanResult, is_gpu_code
 from envsolve.binaries.library import Library
 from envsolve.matrix import cuda
 from envsolve.matrix.tables import table
+from envsolve.model import sonames
 from envsolve.model.build import KERNELS, Build
 from envsolve.model.kernels import Arch, Group
 from envsolve.model.versions import major, numbers, pip_allows

@@ -7,9 +7,10 @@ import re
 from dataclasses import dataclass, field
 from typing import IO
 
-from envsolve.binaries import elf, fatbin, linkage, pe, sonames
+from envsolve.binaries import elf, fatbin, linkage, pe
 from envsolve.binaries.linkage import Linkage
 from envsolve.binaries.source import BinaryFile, Extent
+from envsolve.model import sonames
 from envsolve.model.kernels import Group
 
 MAGICS = (elf.MAGIC, pe.MAGIC, fatbin.MAGIC)

@@ -7,15 +7,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
-from envsolve.binaries import sonames
 from envsolve.binaries.elf import Elf
 from envsolve.binaries.source import BinaryFile, Extent
 from envsolve.matrix.tables import table
+from envsolve.model import sonames
 
 _LONGEST_TEXT = 128
-_LINUX_NAME = re.compile(sonames.LINUX.encode() + rb"(?=\0)")
-_WINDOWS_END = re.compile(rb"64_\d+(?:_\d+)?\.dll\0")
-_WINDOWS_NAME = re.compile(sonames.WINDOWS.encode() + rb"(?=\0\Z)")
+_LINUX_NAME = sonames.LINUX.encode() + rb"(?=\0)"
+_WINDOWS_END = rb"64_\d+(?:_\d+)?\.dll\0"
+_WINDOWS_NAME = sonames.WINDOWS.encode() + rb"(?=\0\Z)"
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +43,7 @@ def of_elf(source: BinaryFile, image: Elf) -> Linkage:
     texts = {row[key] for row in rules for key in ("holds", "lacks")}
     opens, held = set[str](), set[str]()
     for window in _windows(source, image.constants()):
-        opens.update(match[0].decode() for match in _LINUX_NAME.finditer(window))
+        opens.update(match[0].decode() for match in re.finditer(_LINUX_NAME, window))
         held.update(text for text in texts - held if text.encode() in window)
     return Linkage(
         image.soname(),
@@ -59,9 +59,9 @@ def of_elf(source: BinaryFile, image: Elf) -> Linkage:
 
 def of_pe(source: BinaryFile, constants: Iterable[Extent]) -> Linkage:
     names = (
-        _WINDOWS_NAME.search(window, max(0, end.start() - _LONGEST_TEXT), end.end())
+        re.search(_WINDOWS_NAME, window[max(0, end.start() - _LONGEST_TEXT) : end.end()])
         for window in _windows(source, constants)
-        for end in _WINDOWS_END.finditer(window)
+        for end in re.finditer(_WINDOWS_END, window)
     )
     return Linkage(opens=tuple(sorted({name[0].decode() for name in names if name})))
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from envsolve.binaries import sonames
+from envsolve.model import sonames
 
 Loading = Literal["plain", "guarded"]
 """`guarded`: in a `try` that goes on without the library."""

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from envsolve.binaries import facts, loaders, sonames
+from envsolve.binaries import facts, loaders
 from envsolve.binaries.containers import LibrarySearch, library_at
 from envsolve.binaries.library import Library
 from envsolve.environments import causes, loading
@@ -20,6 +20,7 @@ from envsolve.formats.installed import scanning
 from envsolve.formats.installed.read import Installation
 from envsolve.formats.installed.records import InstalledRecord
 from envsolve.matrix.catalogue import Matrix
+from envsolve.model import sonames
 from envsolve.model.build import KERNELS, Build
 from envsolve.model.checks import Check, Status
 from envsolve.model.findings import Evidence, Finding

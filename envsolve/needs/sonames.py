@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from envsolve.binaries import sonames
 from envsolve.matrix import cuda
 from envsolve.matrix.catalogue import Matrix
 from envsolve.matrix.roles import Row
+from envsolve.model import sonames
 from envsolve.model.findings import ALL, Finding
 from envsolve.model.needs import SonameNeed
 from envsolve.model.stack import CUDNN, LibraryCopy, Package, Stack

@@ -68,10 +68,10 @@ def elf(fat=b"", relocatable=b"", needed=(), versions=(), machine=62, rodata=b""
     )
 
 
-def dll(fat):
+def dll(fat, section=b".nv_fatb"):
     header = struct.pack("<2s58xI4sHH12xH2x", b"MZ", 64, b"PE\0\0", 0x8664, 1, 0)
     padded = fat.ljust(len(fat) + 100, b"\0")
-    return header + struct.pack("<8sI4xII16x", b".nv_fatb", len(fat), len(padded), len(header) + 40) + padded
+    return header + struct.pack("<8sI4xII16x", section, len(fat), len(padded), len(header) + 40) + padded
 
 
 def zipped(files, compression=zipfile.ZIP_DEFLATED):

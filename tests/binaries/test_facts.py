@@ -9,7 +9,7 @@ from envsolve.binaries import contents, exports, facts
 from envsolve.matrix import rows
 from envsolve.model.build import Build
 from envsolve.model.kernels import Group
-from tests.binaries.fakes import conda, elf, kernels, zipped
+from tests.binaries.fakes import conda, dll, elf, kernels, zipped
 
 OLD_ONLY = "_ZN3c104cuda9SetDeviceEi"
 """`c10::cuda::SetDevice(int)`, whose argument torch 2.3 narrowed."""
@@ -142,3 +142,10 @@ def test_a_table_of_exports_gives_ranges_with_holes(tmp_path):
     ]
     assert [table.beyond(names) for names in ("az", "bcz")] == ["", ""]
     assert exports.dumps(table.by_release()) == text
+
+
+@pytest.mark.parametrize(("name", "cuda"), [("cublas64_12.dll", "12"), ("cudart64_101.dll", "10.1")])
+def test_a_windows_library_names_its_cuda(name, cuda):
+    found = contents.of_archive(io.BytesIO(zipped({"a.dll": dll(f"x\0{name}\0".encode(), b".rdata")})), "acme")
+    build = facts.measured(Build("acme", "1", "pypi", "win-64"), found)
+    assert (build.opens, build.cuda) == ((name,), cuda)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from envsolve.model.stack import CUDNN
@@ -15,7 +16,6 @@ _LIBRARIES = (
 # auditwheel puts a hash into the name of a library that it bundles.
 LINUX = rf"lib({_LIBRARIES})((?:-[0-9a-f]{{8}})*)\.so((?:\.\d+)*)"
 WINDOWS = rf"({_LIBRARIES})()64_(\d+)(?:_\d+)?\.dll"
-_PATTERNS = (re.compile(LINUX), re.compile(WINDOWS))
 _DRIVER = ("cuda", "nvcuvid")
 _NUMBERED_AS_CUDA = ("cudart", "cublas", "nvrtc")
 NEEDED_IF_OPENED = ("cudart", "cublas", CUDNN)
@@ -43,9 +43,10 @@ class Soname(NamedTuple):
         return minor(version) if major(version) < 11 else str(major(version))
 
 
+@lru_cache(maxsize=1024)
 def parse(name: str) -> Soname | None:
     """None for a file that is not one of CUDA's libraries. The parts of one library share its name."""
-    match = next(filter(None, (pattern.fullmatch(name) for pattern in _PATTERNS)), None)
+    match = re.fullmatch(WINDOWS if name.endswith(".dll") else LINUX, name)
     if not match:
         return None
     library = re.sub(r"_.*|Lt$|Mg$|-builtins|(?<=cufft)w|(?<=npp).+", "", match[1])
