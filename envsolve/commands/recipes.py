@@ -11,9 +11,13 @@ from envsolve.model.recipes import FoundRecipe
 from envsolve.model.spec import Spec
 from envsolve.model.stack import Stack
 from envsolve.model.text import Document
+from envsolve.needs.context import caution
 from envsolve.project.sources import ProjectSources
 from envsolve.resolve.assessment import Assessment, verdict
 from envsolve.rules import removed_api
+
+_UNFIT = frozenset({"arch-too-new", "arch-dropped", "driver-too-old", "ptx-too-new", "cpu-build", "no-such-build"})
+"""The errors that show an alternative to be meant for another machine."""
 
 
 def with_own_code(setting: RunContext, assessment: Assessment) -> Assessment:
@@ -32,7 +36,33 @@ def with_own_code(setting: RunContext, assessment: Assessment) -> Assessment:
             added += trial.findings[len(before.findings) :]
     findings = tuple(worst_first(dict.fromkeys((*assessment.findings, *added))))
     spec = replace(assessment.spec, documents=documents)
-    return replace(assessment, spec=spec, trials=tuple(trials), findings=findings)
+    return _nearest_alternatives(replace(assessment, spec=spec, trials=tuple(trials), findings=findings))
+
+
+def _nearest_alternatives(assessment: Assessment) -> Assessment:
+    """When every alternative fails, and some do suit the GPU and the driver, only the errors of those are errors."""
+    trials = assessment.trials
+    unfit = {
+        own.stack.variant.name for own in trials for f in own.findings if f.severity == "error" and f.code in _UNFIT
+    }
+    fit = [own for own in trials if own.stack.variant.name not in unfit]
+    if assessment.spec.format != "recipe" or not all(own.stack.variant.optional for own in trials):
+        return assessment
+    if not unfit or not fit or any(verdict(own.findings) != "fail" for own in fit):
+        return assessment
+    kept = {(finding.code, finding.span, finding.message) for own in fit for finding in own.findings}
+
+    def softened(findings: Sequence[Finding]) -> tuple[Finding, ...]:
+        help = f"start from {fit[0].stack.variant.name} instead"
+        return tuple(
+            replace(caution(own, "note"), help=help)
+            if own.needs_repair and (own.code, own.span, own.message) not in kept
+            else own
+            for own in findings
+        )
+
+    trials = tuple(replace(own, findings=softened(own.findings)) for own in trials)
+    return replace(assessment, trials=trials, findings=tuple(worst_first(softened(assessment.findings))))
 
 
 def _removed(stack: Stack, sources: ProjectSources, documents: dict[str, Document]) -> Iterator[Finding]:

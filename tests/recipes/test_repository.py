@@ -216,3 +216,10 @@ def test_broken_syntax_in_a_script_is_placed_and_leaves_the_rest_read(recipe):
     spec = recipe({"install.sh": f"{OLD}\necho done\npip install 'tqdm"})
     assert str(spec.variants[0].steps[0].pins[0]) == "torch==1.13.1"
     assert all(gap.span.line == 3 and gap.span.end <= len(spec.documents["install.sh"].text) for gap in spec.gaps)
+
+
+def test_when_all_alternatives_fail_the_one_that_suits_the_gpu_is_reported(tree):
+    tree({"README.md": f"```\n{OLD}\npip install torch==2.8.0 xformers==0.0.28 --no-deps\n```\n"})
+    result = envsolve.audit(".", gpu="rtx5090", driver="580")
+    assert {line for _, _, line in errors(result)} == {3}
+    assert ("arch-too-new", "note", 2) in [(own.code, own.severity, own.line) for own in result.findings]
