@@ -95,8 +95,8 @@ class Repair:
             if solves.total() == _SOLVES or sum(bool(own.checks) for own in refusals) == _LAUNCHES:
                 return NoFix(_together(refusals), proved=False)
             if outcome.python:
-                repairs.refuse_python(outcome.python)
-            (repairs.refuse_origin if solves[origin] == _SOLVES_FROM_ONE_ORIGIN else repairs.refuse)(solution)
+                repairs.refusals.pythons.add(outcome.python)
+            repairs.refusals.add(solution.base, solution.lead, whole_origin=solves[origin] == _SOLVES_FROM_ONE_ORIGIN)
         if not repairs.faults.errors and not solves:
             return Repaired(draft, note="no stack is free of the warnings that remain")
         if refusals:
@@ -124,12 +124,12 @@ class Repair:
             draft.edited(draft.spec.variants[number], solution.base_changes)
         except (NotEditable, InputError):
             if base.python:
-                repairs.refuse_python()
+                repairs.refusals.other_pythons = True
                 old = repairs.start[0].stack.python
                 return f"Python {old} blocks it; {_named(solution)} works on {stack.python}, but {why}"
-            repairs.refuse_images()
+            repairs.refusals.other_images = True
         else:
-            repairs.refuse_origin(solution)
+            repairs.refusals.add(base, solution.lead, whole_origin=True)
         return f"{_named(solution)} would work, but the change cannot be written: {why}"
 
     def _proved(self, draft: Draft, number: int, old_python: str) -> Repaired | Blocked:

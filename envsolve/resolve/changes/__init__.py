@@ -1,1 +1,1 @@
-"""From a chosen set of builds to changes of the spec. `whole.py` is the entry."""
+"""From a chosen set of builds to changes of the spec. `rewrite.py` is the entry."""

@@ -14,75 +14,66 @@ from envsolve.model.spec import Pin
 from envsolve.model.stack import Package, Stack
 from envsolve.model.versions import holds_no_version, is_prerelease, minor, order, pip_allows
 from envsolve.needs import between
+from envsolve.resolve.goal import Goal
+
+_Needs = Sequence[tuple[Package, ReleaseNeed]]
 
 
 def changes(
-    users: Sequence[Package],
-    stack: Stack,
-    new_python: bool,
-    matrix: Matrix,
-    keep: frozenset[str],
-    borne: frozenset[Need] = frozenset(),
+    users: Sequence[Package], stack: Stack, goal: Goal, tolerated: frozenset[Need], new_python: bool = False
 ) -> Iterator[PinChange]:
-    """The needs of `users` count, apart from those `borne`. `stack` holds the pins as they are."""
+    """For the needs of `users`, apart from those tolerated. `stack` holds the pins as they are."""
     needs: dict[str, list[tuple[Package, ReleaseNeed]]] = {}
     for user in users:
-        for need in between.needs_of(user, stack, matrix):
-            if isinstance(need, ReleaseNeed) and between.matters(need, stack) and need not in borne:
+        for need in between.needs_of(user, stack, goal.matrix):
+            if isinstance(need, ReleaseNeed) and between.matters(need, stack) and need not in tolerated:
                 needs.setdefault(need.project, []).append((user, need))
-    for package in stack.packages.values():
-        if (
-            package.named
-            and package.pin
-            and package.kind.role in ("dependency", "provider")
-            and package.name not in keep
-        ):
-            own = [(user, need) for user, need in needs.get(package.project, ()) if need.concerns(package)]
-            if moved := list(_moved(package, package.pin, own, stack.python if new_python else "", matrix)):
-                yield from (*moved, *_parts(package, stack))
+    for package in (own for own in stack.packages.values() if own.kind.role in ("dependency", "provider")):
+        if not package.named or not package.pin or goal.kept(package):
+            continue
+        own = [(user, need) for user, need in needs.get(package.project, ()) if need.concerns(package)]
+        if package.floats or not package.version:
+            moved = list(_range(package, package.pin, own))
+        else:
+            moved = list(_version(package, package.pin, own, stack.python * new_python, goal.matrix))
+        yield from (*moved, *_parts(package, stack)) if moved else ()
     for project, own in needs.items():
         present = stack.packages.get(project)
-        if project not in keep and not (present and (present.named or present.step < 0)):
+        if project not in goal.keep and not (present and (present.named or present.step < 0)):
             yield from _added(own, stack)
 
 
-def _moved(
-    package: Package, pin: Pin, needs: Sequence[tuple[Package, ReleaseNeed]], python: str, matrix: Matrix
-) -> Iterator[PinChange]:
-    """One version stays one version, and a range keeps what it can."""
-    if not package.floats and package.version:
-        unmet = [(user, need) for user, need in needs if not need.met_by(package)]
-        wheels = [
-            build.pythons
-            for version in filter(pin.allows, matrix.releases(pin.name))
-            for build in matrix.builds(pin.name, version)
-        ]
-        too_old = bool(python) and any(wheels) and not any(python in own for own in wheels)
-        if not unmet and not too_old:
-            return
-        wanted = _joined(need for _, need in needs)
-        version = _nearest(package, wanted, python, matrix) if package.kind.role == "dependency" else ""
-        constraint = (
-            (f"{minor(version)}.*" if package.from_conda else f"=={version}")
-            if version
-            else _joined(need for _, need in unmet)
-        )
-        if constraint:
-            reason = _reason(*unmet[0]) if unmet else f"the nearest release for Python {python}"
-            yield PinChange(package.step, pin, replace(pin, constraint=constraint, build=""), reason)
+def _version(package: Package, pin: Pin, needs: _Needs, new_python: str, matrix: Matrix) -> Iterator[PinChange]:
+    """A pin of one version stays one, where the matrix lists the package's releases."""
+    unmet = [(user, need) for user, need in needs if not need.met_by(package)]
+    builds = (build for own in filter(pin.allows, matrix.releases(pin.name)) for build in matrix.builds(pin.name, own))
+    pythons = {python for build in builds for python in build.pythons} if new_python else set()
+    if not unmet and (not pythons or new_python in pythons):
         return
-    clauses = [clause for clause in pin.constraint.split(",") if clause]
-    for user, need in needs:
-        contradicting = [clause for clause in clauses if holds_no_version(f"{_as_pep440(clause)},{need.constraint}")]
-        unkept = need.stated_by == "cap" and not holds_no_version(
-            ",".join([*map(_as_pep440, clauses), need.constraint.replace("<", ">=")])
-        )
-        if need.constraint and (contradicting or unkept):
-            stale = contradicting + [clause for clause in clauses if unkept and clause.startswith("<")]
-            clauses = [clause for clause in clauses if clause not in stale] + need.constraint.split(",")
-            new = replace(pin, constraint=",".join(dict.fromkeys(clauses)), build="")
+    constraint = _joined(unmet)
+    if package.kind.role == "dependency" and (version := _nearest(package, _joined(needs), new_python, matrix)):
+        constraint = f"{minor(version)}.*" if package.from_conda else f"=={version}"
+    if constraint:
+        reason = _reason(*unmet[0]) if unmet else f"the nearest release for Python {new_python}"
+        yield PinChange(package.step, pin, replace(pin, constraint=constraint, build=""), reason)
+
+
+def _range(package: Package, pin: Pin, needs: _Needs) -> Iterator[PinChange]:
+    """A range loses the clauses that contradict a need, and gains a cap that it does not keep."""
+    for user, need in (own for own in needs if own[1].constraint):
+        clauses = [clause for clause in pin.constraint.split(",") if clause]
+        stale = [clause for clause in clauses if holds_no_version(f"{_as_pep440(clause)},{need.constraint}")]
+        uncapped = need.stated_by == "cap" and not _keeps(",".join(map(_as_pep440, clauses)), need)
+        if stale or uncapped:
+            kept = [clause for clause in clauses if clause not in stale and not (uncapped and clause.startswith("<"))]
+            new = replace(pin, constraint=",".join(dict.fromkeys([*kept, *need.constraint.split(",")])), build="")
             yield PinChange(package.step, pin, new, _reason(user, need))
             pin = new
+
+
+def _keeps(constraint: str, cap: ReleaseNeed) -> bool:
+    """Whether a range lies wholly below a cap."""
+    return holds_no_version(f"{constraint},{cap.constraint.replace('<', '>=')}")
 
 
 def _parts(package: Package, stack: Stack) -> Iterator[PinChange]:
@@ -92,18 +83,16 @@ def _parts(package: Package, stack: Stack) -> Iterator[PinChange]:
             yield PinChange(package.step, pin, None, f"{package.name} brings its own {pin.name}")
 
 
-def _added(needs: Sequence[tuple[Package, ReleaseNeed]], stack: Stack) -> Iterator[PinChange]:
+def _added(needs: _Needs, stack: Stack) -> Iterator[PinChange]:
     """The installer sees to what is declared; only a cap needs a pin. The tightest one is enough."""
     caps = [(user, need) for user, need in needs if need.stated_by == "cap" and user.step >= 0]
     if not caps or stack.variant.steps[caps[0][0].step].resolved:
         return
     user, cap = min(caps, key=lambda item: order(item[1].constraint.lstrip("<") or "9999"))
-    declared = _joined(need for _, need in needs if need.stated_by == "metadata")
-    if cap.constraint and holds_no_version(f"{declared},{cap.constraint.replace('<', '>=')}"):
-        return
-    yield PinChange(
-        user.step, None, Pin(cap.project, "conda" if user.from_conda else "pip", cap.constraint), _reason(user, cap)
-    )
+    declared = _joined([(own, need) for own, need in needs if need.stated_by == "metadata"])
+    if not (cap.constraint and _keeps(declared, cap)):
+        pin = Pin(cap.project, "conda" if user.from_conda else "pip", cap.constraint)
+        yield PinChange(user.step, None, pin, _reason(user, cap))
 
 
 def _nearest(package: Package, constraint: str, python: str, matrix: Matrix) -> str:
@@ -121,8 +110,8 @@ def _nearest(package: Package, constraint: str, python: str, matrix: Matrix) -> 
     return later[-1] if later else fitting[0] if fitting else ""
 
 
-def _joined(needs: Iterator[ReleaseNeed]) -> str:
-    return ",".join(dict.fromkeys(clause for need in needs for clause in need.constraint.split(",") if clause))
+def _joined(needs: _Needs) -> str:
+    return ",".join(dict.fromkeys(clause for _, need in needs for clause in need.constraint.split(",") if clause))
 
 
 def _as_pep440(clause: str) -> str:

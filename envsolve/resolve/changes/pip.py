@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from envsolve.matrix import places
@@ -23,28 +23,21 @@ def step_of(package: Package, stack: Stack) -> int:
 def wheel(old: Package, new: Package, number: int, stack: Stack, reason: str) -> Iterator[PinChange]:
     """A pin that is already pip's, in that step, changes in place; any other leaves its own step."""
     pin, build = old.pin if old.named else None, new.build
-    in_place = pin is not None and pin.ecosystem == "pip" and old.step == number
-    on_index = build is not None and build.origin == places.INDEX
-    tied = (
-        _address(stack.variant.steps[number], pin, build)
-        if build and pin and pin.source and in_place and on_index
-        else ""
-    )
-    own_index = (
-        pin.source if pin and in_place and places.index(pin.source).origin != places.INDEX and not on_index else ""
-    )
-    wanted = Pin(
-        new.name,
-        "pip",
-        f"=={new.full_version}",
-        source=tied or own_index,
-        extras=new.extras,
-        marker=pin.marker if pin else "",
-    )
-    if pin and not in_place:
+    wanted = Pin(new.name, "pip", f"=={new.full_version}", extras=new.extras, marker=pin.marker if pin else "")
+    if pin and pin.ecosystem == "pip" and old.step == number:
+        yield PinChange(number, pin, replace(wanted, source=_tie(stack.variant.steps[number], pin, build)), reason)
+        return
+    if pin:
         origin = places.Place(build.origin, build.local) if build else "PyPI"
         yield PinChange(old.step, pin, None, f"{new.name} now comes from {origin}")
-    yield PinChange(number, pin if in_place else None, wanted, reason)
+    yield PinChange(number, None, wanted, reason)
+
+
+def _tie(step: Step, pin: Pin, build: Build | None) -> str:
+    """The index for a pin that has one of its own: the new variant's, or the user's own index as before."""
+    if pin.source and build and build.origin == places.INDEX:
+        return _address(step, pin, build)
+    return "" if places.index(pin.source).origin == places.INDEX else pin.source
 
 
 def sources(old: Package, build: Build, serves: tuple[str, ...], number: int, stack: Stack) -> Iterator[SourceChange]:
@@ -94,23 +87,16 @@ def other_pins(old: Package, new: Package, stack: Stack) -> Iterator[PinChange]:
                 yield PinChange(number, pin, None, f"it ruled out {new}, which is pinned on another line")
 
 
-def prebuilt_pages(extensions: Sequence[Package], base: Package, stack: Stack) -> Iterator[Change]:
+def prebuilt_page(extension: Package, base: Package, stack: Stack) -> Iterator[Change]:
     """Pages of prebuilt extensions are named for a torch release and a CUDA; local versions on them are too."""
-    reason = (
-        f"wheels for {base.project} {base.version} and CUDA {base.cuda}; an extension that has none there is compiled"
-    )
+    reason = f"wheels for {base.project} {base.version} and CUDA {base.cuda}; an extension without one is compiled"
     for number, step in enumerate(stack.variant.steps):
-        for source in step.sources:
-            if (
-                source.kind != "channel"
-                and torch_in(source.address)
-                and places.index(source.address).origin != places.INDEX
-            ):
+        for source in (own for own in step.sources if own.kind != "channel" and torch_in(own.address)):
+            if places.index(source.address).origin != places.INDEX:
                 yield SourceChange(number, source, Source(source.kind, _page_for(source.address, base)), reason)
-    for package in extensions:
-        if package.pin and "+" in package.pin.constraint:
-            unlabelled = replace(package.pin, constraint=package.pin.constraint.partition("+")[0])
-            yield PinChange(package.step, package.pin, unlabelled, reason)
+    if extension.pin and "+" in extension.pin.constraint:
+        unlabelled = replace(extension.pin, constraint=extension.pin.constraint.partition("+")[0])
+        yield PinChange(extension.step, extension.pin, unlabelled, reason)
 
 
 def _page_for(address: str, base: Package) -> str:
@@ -131,6 +117,5 @@ def old_libraries(old: Package, new: Package, wanted: set[str], stack: Stack) ->
         same_cuda = major(cuda_in(library.name)) in (major(old.cuda), 0)
         brings_own = new.extras or (new.build and new.build.runtime != "system")
         if brings_own and (library.name in listed or (old.build.runtime == "wheels" and same_cuda)):
-            yield PinChange(
-                library.step, library.pin, None, f"{new.name} {new.full_version} brings the libraries that it needs"
-            )
+            reason = f"{new.name} {new.full_version} brings the libraries that it needs"
+            yield PinChange(library.step, library.pin, None, reason)

@@ -8,11 +8,13 @@ from dataclasses import replace
 
 from envsolve.matrix import cuda
 from envsolve.model.changes import Change, PinChange, SettingChange
+from envsolve.model.findings import Finding
 from envsolve.model.kernels import Arch
+from envsolve.model.needs import OwnCopyNeed, SonameNeed
 from envsolve.model.spec import Pin
-from envsolve.model.stack import Extension, Stack
+from envsolve.model.stack import Extension, Package, Stack
 from envsolve.model.versions import major
-from envsolve.needs import arch_list
+from envsolve.needs import arch_list, requirements
 from envsolve.needs.libraries import SYSTEM_FOLDERS
 
 
@@ -63,10 +65,28 @@ def _other_gcc(pin: Pin, version: int) -> Pin | None:
     return None
 
 
-def library_path(stack: Stack, libraries: set[str]) -> Iterator[Change]:
-    """Take off LD_LIBRARY_PATH the folders in which the system's copies of these libraries lie."""
-    path, folders = stack.variant.variables.get("LD_LIBRARY_PATH"), [SYSTEM_FOLDERS[own] for own in libraries]
-    kept = [own for own in path.value.split(":") if not any(re.search(f, own) for f in folders)] if path else []
-    if path and ":".join(kept) != path.value:
+def library_path(stack: Stack, findings: Sequence[Finding]) -> Iterator[Change]:
+    """Take off LD_LIBRARY_PATH the folders whose copy of a library displaces a wheel's own."""
+    path = stack.variant.variables.get("LD_LIBRARY_PATH")
+    folders = [SYSTEM_FOLDERS[own.need.library] for own in findings if isinstance(own.need, OwnCopyNeed)]
+    if path and folders:
+        kept = [own for own in path.value.split(":") if not re.search("|".join(folders), own)]
         reason = "the wheel's own libraries must be found before the system's"
         yield SettingChange("variable", ":".join(kept), reason, "LD_LIBRARY_PATH")
+
+
+def missing_libraries(stack: Stack, findings: Sequence[Finding]) -> Iterator[Change]:
+    """NVIDIA's wheels and their folders, for a scanned package that loads them and does not ask for them."""
+    users = {own.name: own for own in stack.packages.values()}
+    wheels: dict[str, Package] = {}
+    folders: dict[str, None] = {}
+    for finding in findings:
+        if isinstance(finding.need, SonameNeed) and finding.needs_repair and finding.package in users:
+            wheels |= dict.fromkeys(finding.need.wheels, users[finding.package])
+            folders |= dict.fromkeys(finding.need.folders)
+    for text, user in wheels.items():
+        yield PinChange(user.step, None, requirements.parsed(text), f"a library that {user.release} loads")
+    if folders:
+        old = stack.variant.variables.get("LD_LIBRARY_PATH")
+        value = ":".join([*folders, *([old.value] if old else [])])
+        yield SettingChange("variable", value, "where those libraries lie", "LD_LIBRARY_PATH")

@@ -53,10 +53,8 @@ def _name_at(package: Package, version: str, matrix: Matrix) -> str:
     if kind.trait("until") and numbers(version) > numbers(kind.trait("until")):
         return kind.trait("successor")
     listed = set(map(minor, matrix.releases(package.name))) if package.from_conda else set()
-    exists = numbers(version) >= numbers(kind.trait("since")) and (
-        not listed or version in listed or major(version) < 11
-    )
-    return package.name if exists else ""
+    unlisted = listed and version not in listed and major(version) >= 11  # The channel's older ones are not listed.
+    return "" if unlisted or numbers(version) < numbers(kind.trait("since")) else package.name
 
 
 @dataclass(eq=False)
@@ -131,12 +129,8 @@ class ToolkitChanges:
 
     def _is_left_over(self, package: Package, pin: Pin) -> bool:
         kind = package.kind
-        if (
-            not self.moved
-            or not package.from_conda
-            or package.name in self._in_use
-            or {"nvcc", "gcc"} & set(kind.supplies)
-        ):
+        is_compiler = {"nvcc", "gcc"} & set(kind.supplies)
+        if not self.moved or not package.from_conda or package.name in self._in_use or is_compiler:
             return False
         if target := kind.trait("selects-for"):
             role = self.matrix.role(target, "conda")
@@ -149,10 +143,7 @@ class ToolkitChanges:
         return bool(pin.constraint) or "cublas" in kind.supplies
 
     def _retargeted(self, package: Package, pin: Pin) -> Iterator[PinChange]:
-        name, reason = (
-            _name_at(package, self.cuda, self.matrix),
-            f"CUDA {self.cuda} suits the packages, the GPU and the driver",
-        )
+        name = _name_at(package, self.cuda, self.matrix)
         if name != package.name and package.name not in self._in_use and package.kind.trait("twin"):
             name = package.kind.trait("twin")  # conda builds bring their own libraries, and need only the version.
         if not name or (name != package.name and name in self.stack.packages):
@@ -162,9 +153,8 @@ class ToolkitChanges:
         elif pin.constraint or name != pin.name or len(pinned(self.stack)) == 1:
             constraint = f"{self.cuda}.*" if package.from_conda else f"=={self.cuda}.*"
             source = "" if "/label/" in pin.source else pin.source
-            yield PinChange(
-                package.step, pin, replace(pin, name=name, constraint=constraint, build="", source=source), reason
-            )
+            new = replace(pin, name=name, constraint=constraint, build="", source=source)
+            yield PinChange(package.step, pin, new, f"CUDA {self.cuda} suits the packages, the GPU and the driver")
 
 
 def cudnn_changes(stack: Stack, wanted: Sequence[Package], pin_all: bool) -> Iterator[PinChange]:

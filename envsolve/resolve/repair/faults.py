@@ -20,7 +20,7 @@ class Faults:
     """The projects that they are about."""
     accepted: frozenset[tuple[str, str]]
     """By project and code, the findings that the spec may keep."""
-    borne: frozenset[Need]
+    tolerated: frozenset[Need]
     """The needs that are unmet, and that the audit does not hold against the spec."""
     bystanders: frozenset[str]
     """The projects that are there for the CPU beside another framework, or that a freeze only lists."""
@@ -42,21 +42,17 @@ def faults_of(judged: Sequence[JudgedStack], matrix: Matrix, heeds: Callable[[Fi
         projects |= {own.project for own in packages.values() if own.kind.computes}
     projects |= {own.project for own in packages.values() if own.replaces}  # The audit did not judge what it replaces.
     held = {finding.need for finding, _ in repair}
+    accepted = {(own, f.code) for f, own in found if own not in projects or not (f.needs_repair or is_doubt(f))}
+    unmet = (item for context in contexts for item in context.unmet if item[1] not in held and not item[2].floats)
     return Faults(
-        tuple(finding for finding, _ in repair),
-        frozenset(projects),
-        frozenset((own, f.code) for f, own in found if own not in projects or not (f.needs_repair or is_doubt(f)))
-        - {(project, finding.code) for finding, project in repair},
-        frozenset(
-            need
-            for own in contexts
-            for package, need, other in own.unmet
-            if need not in held
-            and not other.floats
-            and (package.project not in projects or package.from_conda != other.from_conda)
+        findings=tuple(finding for finding, _ in repair),
+        projects=frozenset(projects),
+        accepted=frozenset(accepted - {(project, finding.code) for finding, project in repair}),
+        tolerated=frozenset(
+            need for own, need, other in unmet if own.project not in projects or own.from_conda != other.from_conda
         ),
-        frozenset(_bystanders(contexts[0])),
-        heeds,
+        bystanders=frozenset(_bystanders(contexts[0])),
+        heeds=heeds,
     )
 
 

@@ -12,10 +12,11 @@ from operator import sub
 from envsolve.model.changes import Change
 from envsolve.model.findings import Finding
 from envsolve.model.spec import Spec, Variant
-from envsolve.model.stack import Package, Stack
+from envsolve.model.stack import Stack
 from envsolve.resolve.assessment import Assessor, JudgedStack, applies
 from envsolve.resolve.changes import applying
-from envsolve.resolve.changes.whole import Rewrite
+from envsolve.resolve.changes.packages import PackageChanges
+from envsolve.resolve.changes.rewrite import Rewrite
 from envsolve.resolve.goal import Cost, Goal
 from envsolve.resolve.option import Option
 from envsolve.resolve.repair import bases, promises
@@ -23,6 +24,7 @@ from envsolve.resolve.repair.bases import Base
 from envsolve.resolve.repair.choices import Choices, Chosen, DeadEnd
 from envsolve.resolve.repair.clashes import Clashes
 from envsolve.resolve.repair.faults import faults_of, project_of
+from envsolve.resolve.repair.refusals import Refusals
 from envsolve.resolve.repair.slots import Slot, slots_of
 
 
@@ -45,7 +47,7 @@ class Solution:
 
 
 class Repairs:
-    """The fixes of one variant. After one is refused, `nearest` gives the next."""
+    """The fixes of one variant. Once `refusals` rules one out, `nearest` gives the next."""
 
     def __init__(self, spec: Spec, variant: Variant, assessor: Assessor, goal: Goal, errors_only: bool = False) -> None:
         machines = tuple(machine for machine in goal.machines if applies(spec, variant, machine))
@@ -56,7 +58,7 @@ class Repairs:
         self._root = Base(lambda: [own.stack for own in self.start])
         self._errors_only = errors_only
         self._slots: dict[int, tuple[object, list[Slot]]] = {}
-        self._refused: set[object] = set()
+        self.refusals = Refusals()
         self._warned = bool(self.start[0].stack.extensions)
         """Whether anything was ruled out that `errors_only` would let pass: a warning, or kernels only as PTX."""
         self.dead_end: DeadEnd | None = None
@@ -71,23 +73,6 @@ class Repairs:
             return self._on_best_base()
         return found
 
-    def refuse(self, solution: Solution) -> None:
-        lead = solution.lead
-        self._refused.add(_identity(lead) if lead else (solution.base.image, solution.base.python))
-
-    def refuse_origin(self, solution: Solution) -> None:
-        """No build from where the solution's lead comes."""
-        lead = solution.lead
-        self._refused.add((lead.slot, lead.origin) if lead and not lead.stays else None)
-        self.refuse(solution)
-
-    def refuse_python(self, python: str = "") -> None:
-        """Not that Python; by default, no other than the image's or the spec's own."""
-        self._refused.add(f"Python {python}")
-
-    def refuse_images(self) -> None:
-        self._refused.add("images")
-
     def _on_best_base(self) -> Solution | None:
         """Another Python or image is tried only when this one stood in the way of something nearer."""
         turn = count(1)
@@ -97,7 +82,7 @@ class Repairs:
             _, _, base, pythons = heapq.heappop(queue)
             if pythons:  # It is the turn of this base's other Pythons: queue each at the least that it could cost.
                 least = self._least_on_any_python(base, best)
-                more = [(own.cost.plus(least), own, pythons[:0]) for own in pythons if least]
+                more = [(own.cost.plus(least), own, list[Base]()) for own in pythons if least]
             else:
                 found, blamed = self._on(base, best.cost if best else None)
                 best, more = found or best, list(self._others(base, blamed))
@@ -106,17 +91,17 @@ class Repairs:
         return best
 
     def _others(self, base: Base, blamed: set[str]) -> Iterator[tuple[Cost, Base, list[Base]]]:
-        movable = "python" in blamed and not base.python and "Python " not in self._refused
+        movable = "python" in blamed and not base.python and not self.refusals.other_pythons
         if movable and (pythons := list(bases.other_pythons(base, self.goal))):
             yield min(own.cost for own in pythons), base, pythons
-        if blamed & {"python", "image"} and base is self._root and "images" not in self._refused:
+        if blamed & {"python", "image"} and base is self._root and not self.refusals.other_images:
             yield from ((own.cost, own, []) for own in bases.other_images(base, self.goal))
 
     def _least_on_any_python(self, base: Base, best: Solution | None) -> Cost | None:
         """What the packages would cost if every build had a wheel for this Python. With None, no Python helps."""
         slots = self._slots_of(base.stacks[0])
         clashes = Clashes(base, self.faults, self.goal, slots, self._errors_only, any_python=True)
-        choices = Choices(clashes, partial(self._allowed, failed=set(), holds_pins=False), best.cost if best else None)
+        choices = Choices(clashes, partial(self._allowed, set(), frozenset()), best.cost if best else None)
         found = choices.nearest()
         self._note(choices)
         return found and Cost(*map(sub, found.cost, base.cost))
@@ -129,7 +114,7 @@ class Repairs:
 
     def _on(self, base: Base, bound: Cost | None) -> tuple[Solution | None, set[str]]:
         """The nearest solution on one base, and which of `python` and `image` ruled anything out."""
-        if f"Python {base.stacks[0].python}" in self._refused or (base.image, base.python) in self._refused:
+        if self.refusals.bars_base(base):
             return None, {"python", "image"}
         clashes = Clashes(base, self.faults, self.goal, self._slots_of(base.stacks[0]), self._errors_only)
         if finding := clashes.of_base() or self._unmovable(clashes.slots):
@@ -137,8 +122,8 @@ class Repairs:
             return None, {"image"} if finding.span == base.stacks[0].image_span else set()
         failed: set[Option] = set()
         blamed: set[str] = set()
-        for holds_pins in (True, False) if _pins_can_decide(clashes.slots) else (False,):
-            choices = Choices(clashes, partial(self._allowed, failed=failed, holds_pins=holds_pins), bound)
+        for held in dict.fromkeys((_pinned_followers(clashes.slots), frozenset[str]())):
+            choices = Choices(clashes, partial(self._allowed, failed, held), bound)
             while chosen := choices.nearest():
                 outcome = self._written(clashes, chosen)
                 if isinstance(outcome, Solution):
@@ -163,35 +148,17 @@ class Repairs:
         names -= {slot.name for slot in slots}
         return next((own for own in self.faults.findings if own.code == "no-such-build" and own.package in names), None)
 
-    def _allowed(self, option: Option, failed: set[Option], holds_pins: bool) -> bool:
-        old = option.old
-        if (
-            holds_pins
-            and old
-            and _is_pinned_follower(old)
-            and not (option.stays or self.goal.matrix.partners(old.name))
-        ):
-            return False
-        refused = self._refused and (
-            _identity(option) in self._refused or (not option.stays and (option.slot, option.origin) in self._refused)
+    def _allowed(self, failed: set[Option], held: frozenset[str], option: Option) -> bool:
+        return (
+            option not in failed and (option.stays or option.slot not in held) and not self.refusals.bars_option(option)
         )
-        return option not in failed and not refused
 
     def _written(self, clashes: Clashes, chosen: Chosen) -> Solution | Option | None:
         """The chosen set as changes that the audit passes; failing that, the option to blame, if there is one."""
-        base, libraries = (
-            clashes.base,
-            [own for option in chosen.options if option.package for own in clashes.libraries(option)],
-        )
-        rewrite = Rewrite(
-            self.start[0].stack,
-            base.stacks[0],
-            chosen.options,
-            libraries,
-            self.faults.findings,
-            self.faults.borne,
-            self.goal,
-        )
+        base = clashes.base
+        libraries = [own for option in chosen.options if option.package for own in clashes.libraries(option)]
+        packages = PackageChanges(base.stacks[0], chosen.options, self.faults.findings, self.goal)
+        rewrite = Rewrite(self.start[0].stack, packages, libraries, self.faults.tolerated)
         project = ""
         for changes in rewrite.alternatives(base.changes):
             judged = self._judged(applying.apply(self._variant, changes))
@@ -203,10 +170,9 @@ class Repairs:
                 return Solution(base, chosen.options, chosen.cost, tuple(made), tuple(of_base), judged)
             project, why = (project_of(*left[0]), left[0][0]) if left else harm or ("", "")
         self.obstacle, self._warned = self.obstacle or why, True
-        moved = [option for option in chosen.options if not option.stays]
-        return next(
-            (option for option in chosen.options if option.slot == project), moved[0] if moved and project else None
-        )
+        named = [option for option in chosen.options if option.slot == project]
+        moved = [option for option in chosen.options if not option.stays and project]
+        return next(iter(named or moved), None)
 
     def _stands_in_the_way(self, finding: Finding) -> bool:
         return finding.severity == "error" or (finding.feature_fails and not self._errors_only)
@@ -215,18 +181,9 @@ class Repairs:
         return tuple(self._assessor.trial(self._spec, variant, machine) for machine in self.goal.machines)
 
 
-def _is_pinned_follower(package: Package) -> bool:
-    return (
-        package.kind.role in ("dependent", "companion") and package.named and not package.floats and not package.missing
-    )
-
-
-def _pins_can_decide(slots: Sequence[Slot]) -> bool:
-    """A framework that floats gives way to what the spec pins, if it can."""
-    floats = any(slot.leads and slot.old and slot.old.floats for slot in slots)
-    return floats and any(slot.old and not slot.paired and _is_pinned_follower(slot.old) for slot in slots)
-
-
-def _identity(option: Option) -> tuple[object, ...]:
-    package = option.package
-    return (option.slot, package.name, package.full_version, option.origin, package.cuda) if package else (option.slot,)
+def _pinned_followers(slots: Sequence[Slot]) -> frozenset[str]:
+    """The slots to hold still at first: a framework that floats gives way to what the spec pins, if it can."""
+    if not any(slot.leads and slot.old and slot.old.floats for slot in slots):
+        return frozenset()
+    olds = (slot.old for slot in slots if slot.old and not slot.paired and not slot.leads)
+    return frozenset(old.project for old in olds if old.named and not (old.floats or old.missing))

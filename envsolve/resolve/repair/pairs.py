@@ -59,7 +59,7 @@ class Pairs:
             need
             for need in (between.needs_of(option.package, self.stack, self.goal.matrix) if option.package else ())
             if between.matters(need, self.stack) and (need.scope == ALL or not self.errors_only)
-            if not (option.stays and self.faults.borne and need in self.faults.borne)
+            if not (option.stays and self.faults.tolerated and need in self.faults.tolerated)
         ]
 
     def _unmet(self, option: Option, other: Option) -> Iterator[Clash]:

@@ -16,6 +16,7 @@ from envsolve.model.spec import Pin
 from envsolve.model.stack import Package, Stack
 from envsolve.model.versions import is_prerelease, major, minor, order
 from envsolve.resolve import wheels
+from envsolve.resolve.changes import toolkit
 from envsolve.resolve.goal import Cost, Goal, drift
 from envsolve.resolve.option import Option
 
@@ -235,8 +236,8 @@ class Releases:
     def _stated_cuda(self) -> str:
         """The CUDA that the spec has, or asks for in vain; keeping it is the smaller change."""
         old = self.old
-        pinned = (copy.version for copy in self.stack.copies("cudart") if copy.kind == "conda")
-        return minor(old.cuda or cuda_in(old.pin.constraint if old.pin else "") or next(pinned, ""))
+        pinned = toolkit.release([own for own in toolkit.pinned(self.stack) if own.from_conda])
+        return minor(old.cuda or cuda_in(old.pin.constraint if old.pin else "") or pinned)
 
 
 def extra_choices(build: Build, cuda_extras: str, extras: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
