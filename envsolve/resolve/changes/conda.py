@@ -59,6 +59,8 @@ def any_later_build(old: Package, base: Package) -> Iterator[PinChange]:
     """Let the solver take the first release that has a build for the framework."""
     if old.pin:
         new = replace(old.pin, constraint=f">={old.version}" if old.version else old.pin.constraint, build="")
+        if base.build and base.build.origin == places.FORGE:  # Other channels do not build for conda-forge's framework.
+            new = replace(new, source="")
         yield PinChange(old.step, old.pin, new, f"{old.name} needs a build for {base.release}")
 
 

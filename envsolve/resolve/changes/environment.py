@@ -8,10 +8,12 @@ from dataclasses import replace
 from itertools import zip_longest
 
 from envsolve.matrix import places
+from envsolve.matrix.catalogue import Matrix
+from envsolve.matrix.labels import cuda_in, torch_in
 from envsolve.model.changes import Change, PinChange, SourceChange
 from envsolve.model.spec import Pin, Source
 from envsolve.model.stack import Package, Stack
-from envsolve.model.versions import numbers
+from envsolve.model.versions import minor, numbers
 from envsolve.resolve.pythons import PythonChoice
 
 
@@ -58,3 +60,20 @@ def for_new_python(stack: Stack, keep: frozenset[str]) -> Iterator[PinChange]:
                 yield PinChange(number, pin, None, "it ties the environment to the old Python")
             elif tagged and f"{tagged[1]}.{tagged[2]}" != stack.python:
                 yield PinChange(number, pin, replace(pin, build=""), "that build is for the old Python")
+
+
+def for_new_framework(stack: Stack, old: Package, new: Package, matrix: Matrix) -> Iterator[Change]:
+    """Channel labels, and build strings of packages that the matrix does not know, which name the old build."""
+    step, other_cuda = stack.variant.steps[new.step], minor(old.cuda) != minor(new.cuda)
+    for source in step.sources if other_cuda else ():
+        stem, label, name = source.address.partition("/label/")
+        if cuda_in(name) and cuda_in(name) != new.cuda:
+            name = re.sub(
+                r"cuda-[\d.]+", f"cuda-{new.cuda}.0", re.sub(r"cu\d+", f"cu{new.cuda.replace('.', '')}", name)
+            )
+            reason = f"that label holds builds for CUDA {cuda_in(source.address)}"
+            yield SourceChange(new.step, source, Source("channel", stem + label + name), reason)
+    for pin in (pin for pin in step.pins if pin.build and not matrix.role(pin.name, "conda")):
+        if torch_in(pin.build) not in ("", minor(new.version)) or (other_cuda and cuda_in(pin.build)):
+            unpinned = replace(pin, constraint=f">={pin.exact}" if pin.exact else pin.constraint, build="")
+            yield PinChange(new.step, pin, unpinned, f"that build is for {old}")

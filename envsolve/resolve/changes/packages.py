@@ -15,7 +15,7 @@ from envsolve.needs import requirements
 from envsolve.needs.context import listed
 from envsolve.needs.markers import Interpreter
 from envsolve.resolve.assembly import compiles
-from envsolve.resolve.changes import conda, pip
+from envsolve.resolve.changes import conda, environment, pip
 from envsolve.resolve.goal import Goal
 from envsolve.resolve.option import Option
 
@@ -70,6 +70,8 @@ class PackageChanges:
             yield from conda.companion(old, new.version, base, self.goal.matrix) if base else ()
         elif build.conda:
             yield from conda.framework(old, build, self.stack, self._reason(new, build))
+            if "builds-extensions" in new.kind.traits:
+                yield from environment.for_new_framework(self.stack, old, new, self.goal.matrix)
         else:
             yield from pip.wheel(old, new, self.step_of(new), self.stack, self._reason(new, build))
             yield from pip.other_pins(old, new, self.stack)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from envsolve.matrix import places
 from envsolve.matrix.catalogue import Matrix
-from envsolve.matrix.labels import cuda_allowed, cuda_in
+from envsolve.matrix.labels import cuda_allowed
 from envsolve.model.build import Build
 from envsolve.model.changes import Change, PinChange, SourceChange
 from envsolve.model.spec import Pin, Source
@@ -48,11 +49,14 @@ def selector_for(build: Build, matrix: Matrix, preferred: str = "") -> Pin | Non
 def _name_at(package: Package, version: str, matrix: Matrix) -> str:
     """The package's name at a CUDA release; empty when it has none there."""
     kind = package.kind
-    if cuda_in(package.name):
-        return package.name if major(cuda_in(package.name)) == major(version) else ""
+    if not package.from_conda:  # NVIDIA's wheels carry the CUDA major in their names up to 12.
+        stem = re.sub(r"-cu\d+$", "", package.name)
+        twin = stem if major(version) > 12 else f"{stem}-cu{major(version)}"
+        role = matrix.role(twin, "pip")
+        return twin if role and role.supplies == kind.supplies else ""
     if kind.trait("until") and numbers(version) > numbers(kind.trait("until")):
         return kind.trait("successor")
-    listed = set(map(minor, matrix.releases(package.name))) if package.from_conda else set()
+    listed = set(map(minor, matrix.releases(package.name)))
     unlisted = listed and version not in listed and major(version) >= 11  # The channel's older ones are not listed.
     return "" if unlisted or numbers(version) < numbers(kind.trait("since")) else package.name
 

@@ -100,7 +100,7 @@ class _Inquiry:
     def _nearest(self, goal: Goal) -> Stack | None:
         repairs = Repairs(self.spec, self.variant, self.assessor, goal, errors_only=True)
         if not repairs.faults.errors:
-            return repairs.start[0].stack
+            return None if _less_is_known(self.stack, repairs.start[0].stack) else repairs.start[0].stack
         found = repairs.nearest()
         return found.judged[0].stack if found else None
 
@@ -157,6 +157,15 @@ class _Inquiry:
         for members, found in groups:
             yield f"{_named(found)} serves:"
             yield from (f"  {machine}" for machine in members)
+
+
+def _less_is_known(before: Stack, after: Stack) -> bool:
+    """Whether a wheel has given way to a source build or to an unlisted one, which is no cure."""
+
+    def wheels(stack: Stack) -> set[str]:
+        return {own.project for own in stack.packages.values() if own.build and own.build.platform != "source"}
+
+    return bool((wheels(before) - wheels(after)) & after.packages.keys())
 
 
 def _named(stack: Stack) -> str:

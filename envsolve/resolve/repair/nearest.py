@@ -139,7 +139,8 @@ class Repairs:
     def _slots_of(self, stack: Stack) -> list[Slot]:
         """Bases on which the pins give the same packages share their options."""
         if id(stack.packages) not in self._slots:
-            self._slots[id(stack.packages)] = stack.packages, slots_of(stack, self.faults.projects, self.goal)
+            faulty = self.faults.projects - self.faults.bystanders
+            self._slots[id(stack.packages)] = stack.packages, slots_of(stack, faulty, self.goal)
         return self._slots[id(stack.packages)][1]
 
     def _unmovable(self, slots: Sequence[Slot]) -> Finding | None:

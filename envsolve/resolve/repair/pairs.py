@@ -97,7 +97,8 @@ class Pairs:
             labelled = package.build is not None and package.build.origin.endswith(places.UNKNOWN)
             pure = pin and pin.build.startswith("py_")  # conda's mark of a package without compiled code.
             unlisted = labelled or (package.from_conda and not package.floats and not pure)
-            other_cuda = package.cuda and base.cuda and major(package.cuda) != major(base.cuda)
+            part = minor if package.from_conda else major  # One conda environment holds one CUDA release.
+            other_cuda = package.cuda and base.cuda and part(package.cuda) != part(base.cuda)
             prebuilt = unlisted and not compiles(package, self.stack.variant.steps[package.step])
             if prebuilt and (minor(base.version) != minor(other.old.version) or other_cuda):
                 yield Clash("unlisted", option, other)
@@ -112,6 +113,14 @@ class Pairs:
             return False
         if build.origin == places.UNKNOWN_CHANNEL and not package.floats and major(kit.cuda) != major(build.cuda):
             return False
+        from_outside = build.runtime == "system" and not package.extras and not option.stays
+        if (
+            from_outside
+            and major(kit.cuda) != major(build.cuda)
+            and option.old
+            and major(option.old.cuda) == major(kit.cuda)
+        ):
+            return False  # The pins were there for the old build, and follow the new one.
         moved_to = cuda.toolkit(kit.cuda) if "jit" in package.kind.traits and not kit.stays else None
         if moved_to and not self.goal.suits(moved_to):  # Its kernels would all go through PTX for an older GPU.
             return False

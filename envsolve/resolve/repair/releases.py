@@ -98,7 +98,7 @@ class Releases:
     def _can_unpin_build(self) -> bool:
         """conda's solver, or a page of prebuilt wheels, has builds of one release for several framework releases."""
         old = self.old
-        if not old.kind.base or not old.pin or old.pin.url or self.matrix.partners(old.name):
+        if not old.kind.base or not old.pin or old.pin.url or self.matrix.partners(old.name) or cuda_in(old.name):
             return False
         on_a_page = old.build and old.build.origin == places.UNKNOWN and old.build.requires
         return old.from_conda or bool(on_a_page and "from-repository" not in old.kind.traits)

@@ -9,8 +9,10 @@ from itertools import tee
 from typing import TypeVar
 
 from envsolve.matrix import cuda
-from envsolve.matrix.labels import stated_version
-from envsolve.model.stack import MissingBuild, Package, Stack
+from envsolve.matrix.labels import cuda_in, stated_version
+from envsolve.matrix.places import UNKNOWN_CHANNEL
+from envsolve.model.build import Build
+from envsolve.model.stack import MissingBuild, Package, PackageRole, Stack
 from envsolve.model.versions import minor
 from envsolve.resolve.changes import toolkit
 from envsolve.resolve.goal import Cost, Goal, drift
@@ -67,7 +69,7 @@ def _present(stack: Stack, goal: Goal) -> dict[str, list[Package]]:
     """By project, each distribution of it that the spec gives. What only comes along is left to the installer."""
     found: dict[str, list[Package]] = {}
     installed = (*stack.packages.values(), *(own for own in stack.shadowed if "exclusive" in own.kind.traits))
-    for package in (*map(partial(_as_asked, goal=goal), stack.misses), *installed):
+    for package in (*map(partial(_as_asked, goal=goal), stack.misses), *installed, *_named_for_a_cuda(stack, goal)):
         follows = package.kind.role in _FOLLOWERS and (package.named or package.step < 0)
         if follows or package.kind.computes or package.kind.role == "front":
             found.setdefault(package.project, []).append(package)
@@ -75,6 +77,16 @@ def _present(stack: Stack, goal: Goal) -> dict[str, list[Package]]:
         for absent in _implied_by(package, goal):
             found.setdefault(absent.project, [absent])
     return found
+
+
+def _named_for_a_cuda(stack: Stack, goal: Goal) -> Iterator[Package]:
+    """conda packages that the matrix does not know, whose names tie them to the environment's CUDA."""
+    for number, step in enumerate(stack.variant.steps):
+        for pin in step.pins if step.installer == "conda" else ():
+            if (version := cuda_in(pin.name)) and not goal.matrix.role(pin.name, "conda"):
+                role = PackageRole(pin.name, "companion", goal.matrix.extension_base)
+                build = Build(pin.name, stated_version(pin), UNKNOWN_CHANNEL, stack.platform, cuda=version)
+                yield Package(pin.name, role, build.version, build, pin, number, span=pin.span)
 
 
 def _as_asked(miss: MissingBuild, goal: Goal) -> Package:
