@@ -40,6 +40,13 @@ class FixRequest:
 def repair(setting: RunContext, path: str, request: FixRequest, solving: Solving) -> tuple[Fix, Repaired | None]:
     """The fix, in memory. There is no `Repaired` when none was found."""
     given = setting.spec_to_fix(path, request.output)
+    if given.format == "requirements" and not request.demands.offline:
+        from envsolve.commands import hashed
+
+        if hashed.has_hashes(given):
+            recompiled = hashed.recompiled(setting, given, lambda own: repair(own, path, request, solving))
+            if recompiled:
+                return recompiled
     draft, next_step = _editable(setting, given, request)
     assessor = setting.assessor(given)
     if given.format == "listing" and (platform := given.variants[0].platform):

@@ -105,3 +105,21 @@ def test_an_empty_range_is_an_error_that_fix_names(fix):
 def test_a_change_that_leaves_the_verdict_undecided_is_not_called_fixed(fix):
     result, _ = fix("torch=2.5.1\ntorchvision==0.20.1\nnumpy==1.26.4\n", python_version="3.11", **BLACKWELL)
     assert result.status == "undecided"
+
+
+def test_a_channel_label_for_one_cuda_follows_the_framework(fix):
+    spec = conda("python=3.9", "pytorch=1.13.1", "pytorch-cuda=11.6", "dgl=1.1.2", channels="pytorch, lab/label/cu116")
+    text = fix(spec, "h100", "environment.yml", driver="535")[1]
+    assert "pytorch-cuda=11.8" in text
+    assert "lab/label/cu118" in text
+    assert "cu116" not in text
+
+
+def test_an_extension_leaves_its_own_channel_when_the_framework_moves_to_conda_forge(fix):
+    spec = conda("python=3.10", "pytorch=2.1.0", "pytorch-cuda=12.1", "xformers::xformers=0.0.22")
+    assert "  - xformers>=0.0.22\n" in fix(spec, name="environment.yml", **BLACKWELL)[1]
+
+
+def test_an_nvidia_library_follows_its_package_to_the_older_cuda(fix):
+    text = fix("cupy-cuda13x==13.6.0\nnvidia-cuda-nvrtc==13.0.88\n", "a100", driver="535", python_version="3.10")[1]
+    assert text == "cupy-cuda12x==13.6.0\nnvidia-cuda-nvrtc-cu12==12.9.*\n"

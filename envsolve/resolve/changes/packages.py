@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from envsolve.matrix import places
 from envsolve.model.build import Build
 from envsolve.model.changes import Change, PinChange
-from envsolve.model.findings import Finding
+from envsolve.model.findings import ALL, Finding
 from envsolve.model.stack import Package, Stack
 from envsolve.model.versions import minor
 from envsolve.needs import requirements
@@ -92,7 +92,7 @@ class PackageChanges:
         reason = f"{build} is the nearest release that works here"
         if build.kernels and "none" not in fits:
             reason = f"{build} has {'PTX' if 'jit' in fits else 'kernels'} for {gpus}"
-        if self.faults and all(finding.feature_fails for finding in self.faults):
+        if self.faults and all(finding.feature_fails and finding.scope != ALL for finding in self.faults):
             features = listed(dict.fromkeys(finding.scope for finding in self.faults))
             reason += f"; only {features} fail now, and the rest works as it is"
         return reason
