@@ -87,7 +87,9 @@ class PackageChanges:
     def _reason(self, new: Package, build: Build) -> str:
         if not new.kind.computes and new.kind.role != "front":
             moved = (own for _, _, own in self._moves if own.kind.computes)
-            return f"the nearest {new.name} that goes with {self.chosen.get(new.kind.base) or next(moved, 'the rest')}"
+            if partner := self.chosen.get(new.kind.base) or next(moved, None):
+                return f"the nearest {new.name} that goes with {partner}"
+            return f"{build} is the nearest release that works here"
         fits, gpus = self.goal.fits(build), ", ".join(map(str, self.goal.archs))
         reason = f"{build} is the nearest release that works here"
         if build.kernels and "none" not in fits:
