@@ -18,6 +18,7 @@ class RealEnvironment:
         (root / "tools").mkdir()
         (root / "tools/pip").symlink_to(Path(pip.__file__).parent)
         self.site = next(self.prefix.glob("lib/*/site-packages"))
+        self.clear()
         self.variables = {
             "HOME": str(root),
             "VIRTUAL_ENV": str(self.prefix),
@@ -43,6 +44,7 @@ class RealEnvironment:
     def clear(self):
         shutil.rmtree(self.site)
         self.site.mkdir()
+        (self.site / "keep").touch()  # pip removes the folder when it uninstalls the last thing in it.
 
     def run(self, command, folder, index):
         """Whether the command succeeded, and what it printed. `index` stands in for PyPI."""
