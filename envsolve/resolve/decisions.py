@@ -47,16 +47,36 @@ class UvOrder:
     _early: set[str] = field(default_factory=set)
     _late: set[str] = field(default_factory=set)
     _clashes: set[tuple[str, str, str]] = field(default_factory=set)
+    _pinned: set[str] = field(default_factory=set)
+    _settled: list[str] = field(default_factory=list)
+    _tried: dict[str, tuple[str, set[str]]] = field(default_factory=dict)
 
     def rank(self, pins: Sequence[Pin], constraints: Sequence[Pin]) -> tuple[int, ...]:
         name = pins[0].name
         self.met.setdefault(name)
         return (
+            self._settled.index(name) if name in self._settled else len(self._settled),
             not any(pin.url for pin in pins),
-            not any(pin.exact for pin in (*pins, *constraints)),
+            not (name in self._pinned or any(pin.exact for pin in (*pins, *constraints))),
             0 if name in self._early else 2 if name in self._late else 1,
             list(self.met).index(name),
         )
+
+    def consider(self, name: str, version: str, requires: Sequence[Pin]) -> None:
+        """Note a release that is being tried. Raises OrderChanged.
+
+        A package that it pins exactly moves to the front, and stays there even if the release is then turned down.
+        """
+        self.met.update(dict.fromkeys(pin.name for pin in requires))
+        previous, pinned = self._tried.get(name, (version, set()))
+        if previous != version and (fresh := pinned - self._pinned - set(self._tried)):
+            self._pinned |= fresh
+            self._restart(list(self._tried)[: list(self._tried).index(name)])
+        self._tried[name] = version, {pin.name for pin in requires if pin.exact}
+
+    def _restart(self, settled: list[str]) -> None:
+        self._settled, self._tried = settled, {}
+        raise OrderChanged
 
     def clash(self, name: str, version: str, decided: str) -> None:
         """Count a release that a decision rules out. Raises OrderChanged."""
@@ -67,4 +87,4 @@ class UvOrder:
         self._early |= {name} if early else set()
         self._late |= {decided} if late else set()
         if early or late:
-            raise OrderChanged
+            self._restart([])

@@ -180,7 +180,11 @@ class _PipRun:
             doubt = f"this release of {pick.name} may set bounds that only a solver can see"
         if not build or build.origin == UNKNOWN:
             return
-        for pin in requirements.of_wheel(build, pick.extras, self.interpreter, self.matrix):
+        requires = requirements.of_wheel(build, pick.extras, self.interpreter, self.matrix)
+        if isinstance(self.order, UvOrder):
+            bearing = [pin for pin in requires if self._role(pin).role != "provider"]
+            self.order.consider(answer.name, pick.full_version, bearing)
+        for pin in requires:
             role = self._role(pin)
             # Neither a library that no rule asks about nor a JAX that only comes along bears on the GPU.
             if (role.role in ("provider", "front") and not role.supplies) or pin.name == pick.name:
@@ -189,12 +193,10 @@ class _PipRun:
             overridden = any(other.overrides for other in own)
             limit = pin if build is pick.build and not overridden else replace(pin, constraint="")
             want = _Requirement(limit, root, pick.name, doubt, pick.full_version)
-            if isinstance(self.order, UvOrder):
-                self.order.met.setdefault(pin.name)
             limited = _Requirement(own[0], root) if own and not _asked(own) else None
             if self.strict or next(self._options([limited or want], alone=not limited), None):
                 yield want
-            elif role.computes and not _asked(own):
+            elif limited or (role.computes and not own):
                 miss = self._miss(pin)
                 cause = f"{miss.cause}, and {pick.name} requires it"
                 self.misses[pin.name] = miss._replace(pin=root, cause=cause)
@@ -241,6 +243,8 @@ class _PipRun:
         )
         kept = self._kept(pin, limits)
         kept = replace(kept, step=self.number, extras=extras) if kept and extras else kept
+        if kept and named and not self.strict and kept.step >= 0 and not kept.from_conda and role.role != "extension":
+            kept = replace(kept, step=self.number, pin=named, via="", span=named.span)  # It takes part in the conflict.
         return in_order(self.step, fresh, kept, named is not None)
 
     def _kept(self, pin: Pin, limits: Sequence[Pin]) -> Package | None:

@@ -13,7 +13,7 @@ from envsolve.matrix.places import INDEX, PRIVATE, PYPI, UNKNOWN, Place
 from envsolve.model.build import Build
 from envsolve.model.findings import Evidence
 from envsolve.model.spec import Pin, Step
-from envsolve.model.stack import PackageRole
+from envsolve.model.stack import SCANNED, PackageRole
 from envsolve.model.versions import holds_no_version, is_prerelease, order, pip_allows
 from envsolve.needs.markers import Interpreter
 
@@ -148,8 +148,12 @@ def _proof(
     version, newest = stated_version(pin), next(iter(matrix.releases(pin.name)), "")
     if not released and (not version or is_prerelease(version) or order(version) > order(newest)):
         return None
+    role = matrix.role(pin.name, "pip")
+    if role and (role.role == "dependent" or (SCANNED in role.traits and not released)):
+        return None  # Their rows leave out pre-releases and some source distributions.
     local = pin.exact.partition("+")[2]
-    if lacks_cuda(local) and any(place.origin == INDEX for place in where):
+    unlisted = lacks_cuda(local) and (local, interpreter.platform, released) != ("cpu", "linux-64", True)
+    if unlisted and any(place.origin == INDEX for place in where):
         return None
     if any(build.origin == PRIVATE for build in matrix.builds(pin.name, newest)) and not matrix.listed_role(
         pin.name, "pip"

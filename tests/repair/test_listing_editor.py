@@ -5,7 +5,8 @@ from envsolve.model.text import Document
 
 
 def rendered(text):
-    document = to_spec(read("in/paste.txt", Context({"in/paste.txt": Document("in/paste.txt", text)})))
+    context = Context({"in/paste.txt": Document("in/paste.txt", text)})
+    document = to_spec(read("in/paste.txt", context), context.matrix)
     again = read(document.path, Context({document.path: document}))
     assert not again.gaps
     return document.path, document.text.splitlines()

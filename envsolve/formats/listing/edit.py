@@ -11,7 +11,6 @@ from fnmatch import fnmatchcase
 from envsolve.formats.present import origin, project
 from envsolve.formats.syntax.entries import pin_text
 from envsolve.formats.syntax.yaml_lists import scalar_text
-from envsolve.matrix import catalogue
 from envsolve.matrix.catalogue import Matrix
 from envsolve.matrix.places import PYTORCH_INDEX
 from envsolve.model.changes import Change, NotEditable
@@ -26,12 +25,12 @@ def edits(spec: Spec, variant: Variant, changes: Sequence[Change]) -> list[Edit]
     raise NotEditable("a listing only records what was installed; `--output FILE` writes it as a corrected spec")
 
 
-def to_spec(spec: Spec, matrix: Matrix | None = None) -> Document:
+def to_spec(spec: Spec, matrix: Matrix) -> Document:
     """The listing as an `environment.yml` when it has conda packages, and else as a `requirements.txt`.
 
     The document lies beside the listing under that name; read it through `Context.overrides`.
     """
-    variant, matrix = spec.variants[0], matrix or catalogue.load()
+    variant = spec.variants[0]
     pins = [pin for step in variant.steps for pin in step.pins]
     pip = [_installable(pin, variant) for pin in pins if pin.ecosystem == "pip"]
     replaced = {project(pin, matrix) for pin in pip}

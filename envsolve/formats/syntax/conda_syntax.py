@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from envsolve.model.spec import Pin
 from envsolve.model.text import Span, redact
@@ -33,11 +34,17 @@ _OPPOSITE = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">",
 
 def parse_matchspec(text: str, span: Span | None) -> Pin:
     """Raises ValueError with the cause."""
+    pin = _matchspec(text)
+    return Pin(pin.name, "conda", pin.constraint, pin.build, pin.source, url=pin.url, span=span)
+
+
+@lru_cache(maxsize=4096)
+def _matchspec(text: str) -> Pin:
     text = text.strip()
     if len(text) > MAX_LENGTH:
         raise ValueError(f"longer than {MAX_LENGTH} characters")
     if text.partition("#")[0].lower().endswith((".conda", ".tar.bz2")):
-        return parse_package_address(text, span)
+        return parse_package_address(text, None)
     fields: dict[str, str] = {}
     if text.endswith("]") and "[" in text:
         text, _, inside = text[:-1].partition("[")
@@ -50,7 +57,7 @@ def parse_matchspec(text: str, span: Span | None) -> Pin:
     if "version" in fields:
         constraint = parse_version(fields["version"])
     source = channel_name(fields.get("channel", channel))
-    return Pin(name[0].lower(), "conda", constraint, fields.get("build", build).lower(), source, span=span)
+    return Pin(name[0].lower(), "conda", constraint, fields.get("build", build).lower(), source)
 
 
 def parse_package_address(address: str, span: Span | None) -> Pin:
