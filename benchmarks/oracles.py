@@ -16,27 +16,41 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Collection
 from pathlib import Path
 from zipfile import ZipFile
 
-from packaging.tags import sys_tags
 from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
 from envsolve.binaries import contents, exports
 from envsolve.binaries.containers import is_compiled
 from envsolve.indexes import listing, pip_settings, web
 
-_LOAD = "import ctypes, importlib, sys; importlib.import_module(sys.argv[1]); ctypes.CDLL(sys.argv[2])"
+# ctypes binds every symbol at once, as `import` does. Each library is loaded in a fork of its own.
+_LOAD = """
+import ctypes, importlib, os, sys
+importlib.import_module(sys.argv[1])
+for path in sys.argv[2:]:
+    if not os.fork():
+        try:
+            ctypes.CDLL(path)
+        except OSError as error:
+            print(path, error, sep="\\t", flush=True)
+        else:
+            print(path, "", sep="\\t", flush=True)
+        os._exit(0)
+    os.wait()
+"""
 
 
-def unpack(release: str, folder: Path) -> contents.ScanResult:
+def unpack(release: str, folder: Path, python: str = "") -> contents.ScanResult:
     name, _, version = release.partition("==")
     pip = pip_settings.read("pip")
     listed = listing.listed(f"{(pip.index or PYPI_SIMPLE_ENDPOINT).rstrip('/')}/{name}/", pip.network, web.TIMEOUT)
     wheels = [each for each in listed if each.version == version and re.search("linux.*x86_64", each.filename)]
     if not wheels:
         sys.exit(f"{release} has no wheel for Linux on x86-64")
-    wheel = max(wheels, key=lambda each: not each.tags.isdisjoint(sys_tags()))
+    wheel = max(wheels, key=lambda each: f"-cp{python.replace('.', '')}-" in each.filename)
     with web.client(pip.network).download(wheel.url) as file, ZipFile(file) as archive:
         paths = [path for path in archive.namelist() if is_compiled(os.path.basename(path))]
         archive.extractall(folder, paths)
@@ -67,38 +81,39 @@ def kernels(releases: list[str]) -> int:
     return agreeing != len(releases)
 
 
-def symbols(frameworks: list[str], extensions: list[str], beside: list[str]) -> int:
+def symbols(frameworks: list[str], extensions: list[str], python: str) -> int:
     """A pair that fails for another reason than a symbol, such as a missing library, is printed and not counted."""
     agreeing = pairs = 0
     with tempfile.TemporaryDirectory() as root:
         mains = {}
         for release in extensions:
-            found = unpack(release, Path(root, release))
+            found = unpack(release, Path(root, release), python)
             mains[release] = max(found.libraries, key=lambda each: (bool(each.groups), len(each.linkage.imports)))
         for framework in frameworks:
             name, _, version = framework.partition("==")
             with tempfile.TemporaryDirectory() as site:
-                install = ["pip", "install", "--quiet", "--python", sys.executable, "--target", site]
-                subprocess.run([sys.executable, "-m", "uv", *install, framework, *beside], check=True)
-                for release, library in mains.items():
-                    predicted = version in exports.shipped(name).satisfying(library.linkage.imports)
-                    error = _load_error(name, Path(site), Path(root, release, library.path))
-                    answered = not error or "undefined symbol" in error
-                    pairs += answered
-                    agreeing += answered and predicted == (not error)
-                    print(f"{release} on {framework}: predicted {predicted}; {error[-80:] or 'loads'}", flush=True)
+                uv = [sys.executable, "-m", "uv"]
+                subprocess.run(
+                    [*uv, "pip", "install", "-q", "--python", python, "--target", site, framework], check=True
+                )
+                paths = {release: Path(root, release, library.path) for release, library in mains.items()}
+                errors = _load_errors(_output(*uv, "python", "find", python).strip(), name, Path(site), paths.values())
+            for release, library in mains.items():
+                predicted = version in exports.shipped(name).satisfying(library.linkage.imports)
+                error = errors.get(str(paths[release]), "crashed")
+                answered = not error or "undefined symbol" in error
+                pairs += answered
+                agreeing += answered and predicted == (not error)
+                print(f"{release} on {framework}: predicted {predicted}; {error[-80:] or 'loads'}", flush=True)
     print(f"{agreeing} of {pairs} pairs agree")
     return agreeing != pairs
 
 
-def _load_error(framework: str, site: Path, library: Path) -> str:
-    """ctypes binds every symbol at once, as `import` does."""
-    search = ":".join(map(str, [site / framework / "lib", library.parent, *site.glob("nvidia/*/lib")]))
+def _load_errors(python: str, framework: str, site: Path, libraries: Collection[Path]) -> dict[str, str]:
+    search = ":".join(map(str, [site / framework / "lib", *site.glob("nvidia/*/lib")]))
     variables = {**os.environ, "LD_LIBRARY_PATH": search, "PYTHONPATH": str(site)}
-    done = subprocess.run(
-        [sys.executable, "-c", _LOAD, framework, library], env=variables, capture_output=True, text=True
-    )
-    return (done.stderr.strip().rpartition("\n")[2] or f"status {done.returncode}") if done.returncode else ""
+    done = subprocess.run([python, "-c", _LOAD, framework, *libraries], env=variables, capture_output=True, text=True)
+    return dict(line.split("\t", 1) for line in done.stdout.splitlines() if "\t" in line)
 
 
 def _output(*command: str) -> str:
@@ -112,6 +127,6 @@ if __name__ == "__main__":
     of_symbols = verbs.add_parser("symbols")
     of_symbols.add_argument("--framework", nargs="+", required=True)
     of_symbols.add_argument("--extension", nargs="+", required=True)
-    of_symbols.add_argument("--beside", nargs="+", default=[], help="what else to install with each framework")
+    of_symbols.add_argument("--python", default="3.11", metavar="X.Y", help="one that the frameworks have wheels for")
     args = parser.parse_args()
-    sys.exit(kernels(args.releases) if args.verb == "kernels" else symbols(args.framework, args.extension, args.beside))
+    sys.exit(kernels(args.releases) if args.verb == "kernels" else symbols(args.framework, args.extension, args.python))
