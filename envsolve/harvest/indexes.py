@@ -88,7 +88,11 @@ def _platforms(link: pypi_simple.DistributionPackage) -> dict[str, _File]:
 def _release(build: Build, files: list[_File], index: str) -> ListedRelease:
     live = [file for file in files if not file.link.is_yanked] or files
     # The oldest Python's file, so that the choice stays as later Pythons are added.
-    chosen = min(live, key=lambda file: (numbers("".join(file.pythons[:1])), file.link.filename)).link
+    # Of two for one Python, pip takes that for the newer glibc; the other may be a CPU build.
+    by_glibc = sorted(
+        sorted(live, key=lambda file: file.link.filename), key=lambda file: numbers(file.glibc), reverse=True
+    )
+    chosen = min(by_glibc, key=lambda file: numbers("".join(file.pythons[:1]))).link
     open_ended = [file.lowest_python for file in live if file.lowest_python]
     pythons = sorted({python for file in live for python in file.pythons}, key=numbers)
     requires_python = (chosen.requires_python or "").replace(" ", "")

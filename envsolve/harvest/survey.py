@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from multiprocessing.pool import ThreadPool
+from typing import Any
 
 from envsolve.binaries import facts
 from envsolve.binaries.contents import ScanResult, is_gpu_code
@@ -50,7 +51,7 @@ class Survey:
                 before, after = rows[low], rows[high]
                 if high - low < 2 or not (before and after):
                     continue
-                if all(getattr(before, field) == getattr(after, field) for field in _SHARED):
+                if _shared(before, after) == _shared(after, before):
                     rows[low + 1 : high] = [_between(each.build, before, after) for each in line[low + 1 : high]]
                 else:
                     differing.append((low, (low + high) // 2, high))
@@ -113,6 +114,13 @@ def _has_code(build: Build) -> bool:
     return build.unscanned or not build.source.startswith("metadata")
 
 
+def _shared(build: Build, other: Build) -> dict[str, Any]:
+    """The facts that a scan can lend to its neighbours. An optional ABI bound that the other lacks is left out."""
+    own = set(build.abi).intersection(build.optional).difference(other.abi)
+    abi, optional = (tuple(text for text in each if text not in own) for each in (build.abi, build.optional))
+    return {**{field: getattr(build, field) for field in _SHARED}, "abi": abi, "optional": optional}
+
+
 def _between(build: Build, before: Build, after: Build) -> Build:
     source = f"between {before.version} and {after.version}, whose scans agree"
-    return replace(build, **{field: getattr(after, field) for field in _SHARED}, unscanned=False, source=source)
+    return replace(build, **_shared(after, before), unscanned=False, source=source)
