@@ -154,7 +154,8 @@ class _Project:
     def _arch_list(self, library: Library) -> str:
         """For every GPU of the target, in values that the environment's torch and nvcc accept."""
         stacks = [stack for machine in self.machines for stack in self._stacks(library, machine)]
-        torch = next((stack.packages["torch"] for stack in stacks if "torch" in stack.packages), None)
+        packages = (package for stack in stacks for package in stack.packages.values())
+        torch = next((package for package in packages if "builds-extensions" in package.kind.traits), None)
         nvcc = next((copy.version for stack in stacks for copy in stack.copies("nvcc")), torch.cuda if torch else "")
         gpus = sorted({gpu.arch for machine in self.machines for gpu in machine.gpus})
         own_torch = torch and not (torch.build and torch.build.origin == "image")
