@@ -57,7 +57,8 @@ def _unpaired(context: RuleContext, package: Package, need: ReleaseNeed, base: P
     # Other channels rebuild a companion for whatever framework release they carry.
     names_a_build = bool(package.pin and package.pin.build)
     from_makers = base.build and base.build.origin == CHANNEL and not names_a_build
-    if from_makers or (package.pin and package.pin.ecosystem == "pip"):
+    left_behind = package.from_conda and not base.from_conda and base.step > package.step
+    if from_makers or left_behind or (package.pin and package.pin.ecosystem == "pip"):
         yield finding
     elif not context.stack.variant.steps[package.step].resolved and not names_a_build:
         yield caution(finding)

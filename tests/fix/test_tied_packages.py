@@ -123,3 +123,11 @@ def test_an_extension_leaves_its_own_channel_when_the_framework_moves_to_conda_f
 def test_an_nvidia_library_follows_its_package_to_the_older_cuda(fix):
     text = fix("cupy-cuda13x==13.6.0\nnvidia-cuda-nvrtc==13.0.88\n", "a100", driver="535", python_version="3.10")[1]
     assert text == "cupy-cuda12x==13.6.0\nnvidia-cuda-nvrtc-cu12==12.9.*\n"
+
+
+def test_a_pip_section_may_not_overwrite_the_torch_under_condas_torchvision(fix, tmp_path):
+    spec = conda("python=3.10", "pytorch=1.12.1", "cudatoolkit=11.6", "torchvision=0.13.1", "pip: [torchmetrics]")
+    (tmp_path / "before.yml").write_text(spec.replace("nvidia, ", ""))
+    errors = [own for own in envsolve.audit(tmp_path / "before.yml", gpu="a100").findings if own.severity == "error"]
+    assert [(own.code, own.package) for own in errors] == [("companion-mismatch", "torchvision")]
+    assert "torch==1.12.1" in fix(spec, "a100", "environment.yml", driver="580")[1]

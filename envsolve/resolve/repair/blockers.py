@@ -67,7 +67,7 @@ def _why(clash: Clash, python: str) -> str:
         return f"{option} fails beside it: {need.cause}"
     if isinstance(need, CudaNeed):
         return f"{option} is built for CUDA {listed(need.cudas)}" if need.cudas else f"{option} has no CUDA support"
-    was = other.old.release if other and other.old else "another release"
+    was = other.old if other and other.old else "another release"
     return {
         "python": f"{option} has no build for Python {python}",
         "glibc": f"{option} needs a newer glibc",
