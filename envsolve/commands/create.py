@@ -20,6 +20,7 @@ from envsolve.commands.revival import Revival
 from envsolve.commands.settling import Settled, Settler
 from envsolve.commands.trying import ImportTrial
 from envsolve.environments import interpreter
+from envsolve.environments.importing import ImportOutcome
 from envsolve.environments.prefix import Prefix
 from envsolve.environments.runner import launch
 from envsolve.imports.cures import Bound
@@ -183,7 +184,7 @@ class _Making:
         return replace(result, written=(*(each.path for each in new), *(draft.changed if request.write else ())))
 
     def _attempt(self, settled: Settled, scratch: str) -> _Attempt:
-        furnisher = Furnisher(settled, self._prefix, scratch, self._request.build_all)
+        furnisher = Furnisher(settled, self._prefix, scratch, self._request.build_all, self._request.imports)
         attempt = _Attempt(settled, furnisher, furnisher.run(), None)
         if attempt.furnished.failed:
             return attempt
@@ -206,7 +207,10 @@ class _Making:
 
     def _suspects(self, attempt: _Attempt) -> Iterator[Cure]:
         if attempt.furnished.failed:
-            yield from blame.for_build(attempt.furnished.failed[0].pin.name, attempt.settled)
+            build, log = attempt.furnished.failed
+            if (outcome := ImportOutcome.in_log(log)).packages:
+                yield from blame.for_import(outcome.packages[0], outcome, attempt.settled, by_project=False)
+            yield from blame.for_build(build.pin.name, attempt.settled)
         first = {
             outcome.error: (use, outcome)
             for use, outcome in reversed(attempt.imports.blocking if attempt.imports else [])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from envsolve.binaries.containers import scan
@@ -12,6 +12,7 @@ from envsolve.environments import building, toolchain
 from envsolve.environments.building import Builder, SourceBuild
 from envsolve.environments.installing import Installer
 from envsolve.environments.prefix import Prefix
+from envsolve.imports.site import top_level
 from envsolve.indexes.addresses import is_remote, public
 from envsolve.indexes.errors import CannotAsk
 from envsolve.model.checks import Check
@@ -41,7 +42,8 @@ class Furnished:
 class Furnisher:
     """Raises CannotAsk when an installer fails."""
 
-    def __init__(self, settled: Settled, prefix: Prefix, scratch: str, build_all: bool) -> None:
+    def __init__(self, settled: Settled, prefix: Prefix, scratch: str, build_all: bool, asked: Sequence[str]) -> None:
+        self._asked = {module.partition(".")[0] for module in asked}
         self._settled, self._prefix, self._build_all = settled, prefix, build_all
         self._installer = Installer(settled.solved, settled.options, prefix.path, scratch)
         self._say = settled.options.say
@@ -147,7 +149,7 @@ class Furnisher:
         # Others that hold CUDA sources, such as DeepSpeed, often leave them to be compiled at run time.
         compiles = bool(role and role.role == "extension") or build.pin.compiles
         contents = check.site.releases.get(build.pin.name)
-        optional = (compiles or build.cuda) and not (self._build_all or not contents or check.needs(contents))
+        optional = (compiles or build.cuda) and not (self._build_all or self._is_needed(build))
         if is_remote(url) and not Allowed.by(options).address(url.removeprefix("git+")):
             self._done.skipped[str(build)] = "it lies outside the allowed sources"
         elif "build-in-place" in build.step.options and not build.cuda:
@@ -162,6 +164,17 @@ class Furnisher:
             self._done.failed = build, log
         else:
             self._done.built.append(build)
+
+    def _is_needed(self, build: SourceBuild) -> bool:
+        """Whether an import that is sure to run may lead to it."""
+        check, code = self._settled.imports, self._settled.code
+        if not build.folder:
+            contents = check.site.releases.get(build.pin.name)
+            return not contents or check.needs(contents) or bool(self._asked & top_level(contents))
+        if not code.uses or os.path.samefile(build.folder, code.directory):
+            return True
+        used = self._asked | {each.top for each in code.uses if each.central and not each.is_standard}
+        return bool((used - check.site.suppliers.keys()) & building.words(build.folder))
 
     def _installs_as_python(self, build: SourceBuild) -> bool:
         """Whether it builds quickly, and without compiled code that would lack its kernels."""

@@ -185,6 +185,13 @@ def fingerprint(build: SourceBuild) -> str:
     return hashlib.sha256(ascii([(path, os.stat(path).st_mtime_ns) for path in paths]).encode()).hexdigest()
 
 
+def words(folder: str) -> set[str]:
+    """The names that a project's modules may have: those of its files, and any word in its build scripts."""
+    paths = list(walking.files(folder, lambda name: name.endswith((".py", *_BUILD_SCRIPTS)), enter=_is_source_folder))
+    scripts = (Path(path).read_text("utf-8", "replace") for path in paths if path.endswith(_BUILD_SCRIPTS))
+    return set(re.findall(r"\w+", " ".join([*(os.path.relpath(path, folder) for path in paths), *scripts])))
+
+
 def has_tracked_metadata(folder: str) -> bool:
     """An editable install would rewrite it."""
     return any(

@@ -32,6 +32,13 @@ class ImportOutcome:
     packages: tuple[str, ...] = ()
     """The top-level modules whose code was running, the innermost last."""
 
+    @staticmethod
+    def in_log(log: str) -> ImportOutcome:
+        """The failure in a build's log, if its script died while it imported an installed package."""
+        frames = re.findall(r'File "([^"]+)", line \d+, in <module>', log)
+        errors = re.findall(r"(?m)^\s*(\w+Error: .*)", log)
+        return ImportOutcome(error=errors[-1], packages=_packages(frames)) if errors else ImportOutcome()
+
     @property
     def brief(self) -> str:
         """The error without this machine's paths."""
