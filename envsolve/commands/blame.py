@@ -37,7 +37,7 @@ def for_import(module: str, outcome: ImportOutcome, settled: Settled, by_project
     suspects = list(dict.fromkeys([*named[:1], *reversed(running)]))[:2]
     days = {name: check.site.releases[name].file.uploaded[:10] for name in suspects}
     movable = [name for name in suspects if check.packages[name].pin.name not in settled.held]
-    for name in sorted(movable, key=settled.firmness):
+    for name in sorted(movable, key=settled.firmness) if not outcome.is_about_host else ():
         other = next((day for each, day in days.items() if each != name), "")
         project = str(settled.options.prefer or "") if by_project and not running else ""
         if bound := _of_day(name, other or project, settled):

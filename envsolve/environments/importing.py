@@ -56,6 +56,11 @@ class ImportOutcome:
         return (found[1] or found[2]) if found else ""
 
     @property
+    def is_about_host(self) -> bool:
+        """Whether something outside Python is missing, such as a system library."""
+        return self.error.startswith("OSError") or "cannot open shared object file" in self.error
+
+    @property
     def needs_driver(self) -> bool:
         return bool(_NEEDS_DRIVER.search(self.error))
 

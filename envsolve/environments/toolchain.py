@@ -46,7 +46,7 @@ def variables(version: str, folder: str, target: SolveTarget, options: SolveOpti
         "CUDA_HOME": home,
         **compilers,
         "CUDAHOSTCXX": compilers["CXX"],
-        "CPATH": os.path.join(kit, "include"),
+        "CPATH": os.pathsep.join([os.path.join(kit, "include"), os.path.join(home, "include")]),
         "LIBRARY_PATH": os.pathsep.join([os.path.join(kit, "lib"), os.path.join(kit, "lib", "stubs")]),
     }
 
