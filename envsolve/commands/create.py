@@ -56,6 +56,11 @@ class _Attempt:
     imports: ImportTrial | None
     """None when a build failed."""
 
+    def improves_on(self, other: _Attempt) -> bool:
+        """An error has gone, though another may now show. What built or was ready must stay so."""
+        worse = (other.imports and not self.imports) or (self.faults and not other.faults)
+        return bool(other.errors - self.errors) and not worse
+
     @property
     def errors(self) -> frozenset[str]:
         """The faults, and the failures of central code that would not stop `ready`."""
@@ -127,17 +132,15 @@ class _Making:
                 settled = self._cured(settled, self._cures[-1]) or settled
         best = latest = self._attempt(settled, scratch)
         tried: set[object] = set()
+        seen = {best.errors}
         for _ in range(_RETRIES):
             if not (found := self._next_change(best, tried)):
                 break
             cure, changed = found
             latest = self._attempt(changed, scratch)
-            if (
-                best.errors - latest.errors
-                and not (latest.faults and not best.faults)
-                and (latest.imports or not best.imports)
-            ):
+            if latest.errors not in seen and latest.improves_on(best):
                 best = latest
+                seen.add(best.errors)
                 self._cures.append(cure)
         return best if best is latest else self._attempt(best.settled, scratch)
 
