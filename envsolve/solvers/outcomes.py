@@ -39,9 +39,6 @@ class SolveOptions:
             self.progress(activity)
 
 
-Options = SolveOptions
-
-
 @dataclass(frozen=True, slots=True)
 class Solved:
     variant: Variant

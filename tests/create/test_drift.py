@@ -1,5 +1,7 @@
 """`audit --solve` and `fix` on imports that a floating dependency has broken."""
 
+import hashlib
+
 import pytest
 
 import envsolve
@@ -56,3 +58,24 @@ def test_only_a_well_known_undeclared_import_is_added(hub, registry, project):
     envsolve.fix("requirements.txt", write=True, **TARGET)
     assert (root / "requirements.txt").read_text() == "app\nhub\nlib\npyyaml\n"
     assert not registry.asked("simple/squatter")
+
+
+def test_a_file_with_hashes_is_compiled_again(registry, project):
+    for name, version, *needs in [
+        ("torch", "1.11.0"),
+        ("torch", "2.1.0", "helper"),
+        ("helper", "1"),
+        ("numpy", "1.26.0"),
+    ]:
+        registry.wheel(name, version, *needs, uploaded="2023-01-01")
+    old = (
+        "numpy==1.26.0 \\\n    --hash=sha256:aa\n    # via -r requirements.in\ntorch==1.11.0 \\\n    --hash=sha256:bb\n"
+    )
+    root = project(requirements_txt=old)
+    assert envsolve.fix("requirements.txt", offline=True, **TARGET).status == "impossible"
+    assert envsolve.fix("requirements.txt", write=True, **TARGET).status == "fixed"
+    torch, helper = (
+        hashlib.sha256(next(registry.root.rglob(name)).read_bytes()).hexdigest() for name in ("torch-2*", "helper-*")
+    )
+    new = old.replace("1.11.0", "2.1.0").replace(":bb", f":{torch}") + f"helper==1 \\\n    --hash=sha256:{helper}\n"
+    assert (root / "requirements.txt").read_text() == new
