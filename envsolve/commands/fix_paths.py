@@ -8,12 +8,14 @@ from dataclasses import replace
 
 from envsolve.commands.context import RunContext
 from envsolve.commands.fix import FixRequest, repair
+from envsolve.commands.proof import Repaired
 from envsolve.commands.proving import Solving
 from envsolve.formats.drafts import Draft
 from envsolve.model.errors import InputError
 from envsolve.model.text import Document
 from envsolve.report.fixes import Fix
 from envsolve.report.several_fixes import Fixes
+from envsolve.rules import removed_api
 
 
 def fix(setting: RunContext, paths: Sequence[str], request: FixRequest, solving: Solving) -> Fix | Fixes:
@@ -22,7 +24,7 @@ def fix(setting: RunContext, paths: Sequence[str], request: FixRequest, solving:
         return fix_one(setting, paths[0], request, solving)
     if request.output or request.lock or "-" in paths:
         raise InputError("--output, --lock and standard input serve one spec; name one path")
-    repairs = {path: repair(setting.at(path), path, request, solving) for path in _outermost(setting, paths)}
+    repairs = {path: _repair(setting.at(path), path, request, solving) for path in _outermost(setting, paths)}
     drafts = {path: repaired.draft for path, (_, repaired) in repairs.items() if repaired}
     results = {path: result for path, (result, _) in repairs.items()}
     for path, draft in drafts.items():
@@ -41,7 +43,7 @@ def fix(setting: RunContext, paths: Sequence[str], request: FixRequest, solving:
 
 
 def fix_one(setting: RunContext, path: str, request: FixRequest, solving: Solving) -> Fix:
-    result, repaired = repair(setting, path, request, solving)
+    result, repaired = _repair(setting, path, request, solving)
     if not repaired or not (request.write or request.output or request.lock):
         return result
     from envsolve.commands import saving
@@ -55,6 +57,24 @@ def fix_one(setting: RunContext, path: str, request: FixRequest, solving: Solvin
     backups = saving.save(drafts, [path], new)
     written = (*(document.path for document in new), *(name for draft in drafts for name in draft.changed))
     return replace(result, written=written, backups=tuple(backups))
+
+
+def _repair(setting: RunContext, path: str, request: FixRequest, solving: Solving) -> tuple[Fix, Repaired | None]:
+    """A recipe is not fixed while an extension that it compiles needs a header that the new stack lacks."""
+    result, repaired = repair(setting, path, request, solving)
+    if not (repaired and setting.recipe_of(repaired.draft.spec)):
+        return result, repaired
+    from envsolve.commands import recipes
+
+    spec = repaired.draft.spec
+    findings = recipes.with_own_code(setting, setting.assessor(spec).assess(spec)).findings
+    errors = [own for own in findings if own.code == removed_api.CODE and own.severity == "error"]
+    if not errors:
+        return result, repaired
+    told = {(own.code, own.file, own.line) for own in errors}
+    rest = (own for own in result.findings if (own.code, own.file, own.line) not in told)
+    blockers = (*result.blockers, "the project's own code must change too, at the lines above")
+    return replace(result, status="undecided", findings=(*errors, *rest), blockers=blockers), repaired
 
 
 def _outermost(setting: RunContext, paths: Sequence[str]) -> list[str]:

@@ -115,6 +115,11 @@ def test_a_channel_label_for_one_cuda_follows_the_framework(fix):
     assert "cu116" not in text
 
 
+def test_a_change_within_a_one_line_list_is_named_without_its_brackets(fix):
+    spec = conda("python=3.10", "pytorch=1.12.1", "cudatoolkit=11.6", channels="pytorch, conda-forge")
+    assert " add nvidia " in str(fix(spec, "h100", "environment.yml", driver="580")[0])
+
+
 def test_an_extension_leaves_its_own_channel_when_the_framework_moves_to_conda_forge(fix):
     spec = conda("python=3.10", "pytorch=2.1.0", "pytorch-cuda=12.1", "xformers::xformers=0.0.22")
     assert "  - xformers>=0.0.22\n" in fix(spec, name="environment.yml", **BLACKWELL)[1]

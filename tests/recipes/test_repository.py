@@ -176,6 +176,14 @@ def test_an_extension_needs_the_headers_that_it_includes(tree, version, expected
     assert errors(envsolve.audit(".", gpu="v100", driver="535")) == expected
 
 
+def test_a_recipe_is_not_fixed_while_its_extension_cannot_compile(tree):
+    readme = "```\npip install torch==1.10.2 'numpy<2'\npip install --no-build-isolation ./ops\n```\n"
+    tree({"README.md": readme, "ops/setup.py": EXTENSION.format(""), "ops/k.cu": "#include <THC/THC.h>\n"})
+    result = envsolve.fix(".", gpu="rtx5090", driver="580", offline=True)
+    assert (result.status, errors(result)) == ("undecided", [("removed-api", "ops/k.cu", 1)])
+    assert "+pip install torch==2.7" in result.diff
+
+
 def test_nothing_outside_the_tree_and_no_fifo_is_read(tree, tmp_path):
     names = ("requirements.txt", "install.sh", "INSTALL.md", "setup.py", "Makefile", "a.py", "pyproject.toml")
     commands = "pip install -r requirements.txt\nsh install.sh\nmake install\npip install .\npip install -r ../x.txt"
