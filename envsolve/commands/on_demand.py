@@ -30,7 +30,7 @@ _ALTERNATIVES = 8
 """How many releases of a failing package are scanned, for a fix to choose from."""
 _LARGE = 100 * 2**20
 """A smaller wheel of an unknown package is downloaded only if its name or its metadata speaks of GPUs."""
-_GPU_WORDS = r"(?i)cuda|\bgpus?\b|nvidia|Requires-Dist: torch\b"
+_GPU_WORDS = r"(?i)cuda|\bgpus?\b|nvidia|Requires-Dist: torch\b(?!.*extra ==)"
 
 
 def with_scans(assessor: Assessor, variant: Variant, machine: Machine, python: str, options: SolveOptions) -> Assessor:
