@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from envsolve.matrix import cuda, gpus
+from envsolve.matrix import catalogue, cuda, gpus
 from envsolve.model.build import Build
 from envsolve.model.kernels import Group
 from envsolve.model.machine import Machine
@@ -29,5 +29,5 @@ def test_every_kind_of_answer_is_among_the_rows():
 @pytest.mark.parametrize("row", LOADABLE, ids=lambda row: f"{row['origin']}-{row['library']}")
 def test_the_rules_give_the_drivers_answer(row):
     build = Build("sample", "1", "unknown", "linux-64", kernels=Group.parse(row["sass"], row["ptx"]))
-    found = alone.findings(alone.stack(build, "linux-64"), H100)
+    found = alone.findings(alone.stack(build, "linux-64", catalogue.load()), H100, catalogue.load())
     assert ([ANSWERS[finding.code] for finding in found] or ["CUDA_SUCCESS"]) == [row["answer"]]
