@@ -19,6 +19,7 @@ from envsolve.model.text import Span
 
 _MOST_FILES = 3000
 _LARGEST_FILE = 2**20
+_NAMES_ENTRY_POINTS = r"(?i)readme|pyproject\.toml$|setup\.(?:py|cfg)$"
 _NOT_THE_PRODUCT = re.compile(r"(?:^|/)(?:(?:tests?|docs?|build)/|(?:setup|conftest|hubconf|test_\w*|\w*_test)\.py$)")
 
 
@@ -44,7 +45,7 @@ class ProjectUse(NamedTuple):
 
 
 class ProjectCode:
-    """Entry points are the files that a README names, the scripts at the top, and the top-level packages."""
+    """Entry points are the files that a README or the packaging names, the scripts at the top, and the top-level packages."""
 
     def __init__(self, directory: str) -> None:
         """Without a directory there is no code."""
@@ -110,7 +111,7 @@ class ProjectCode:
 
     @cached_property
     def _entries(self) -> list[str]:
-        manuals = (name for name in sorted(os.listdir(self.directory)) if re.match(r"(?i)readme", name))
+        manuals = (name for name in sorted(os.listdir(self.directory)) if re.match(_NAMES_ENTRY_POINTS, name))
         words = set(re.findall(r"[\w./-]*\w", b" ".join(map(self._read, manuals)).decode("utf-8", "replace")))
         words |= {word.removeprefix("./") for word in words}
         imported = {file for files in self._imports.values() for file in files}

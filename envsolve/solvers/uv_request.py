@@ -9,6 +9,7 @@ from __future__ import annotations
 import html
 import os
 import re
+import shutil
 import sys
 import zipfile
 from collections import Counter
@@ -83,7 +84,7 @@ def settings(indexes: StepIndexes, names: Sequence[str] = ()) -> dict[str, objec
 
 
 def ask(request: UvRequest, indexes: StepIndexes, target: SolveTarget, folder: str) -> UvAnswer:
-    """`folder` is private, and is best kept for the next request, which will need the same stand-ins."""
+    """`folder` is private."""
     options = indexes.options
     command = [uv.program(), "pip", "compile", *_write(request, indexes, target, folder), "--only-binary", ":all:"]
     command += ["--python", sys.executable, "--python-version", target.full_python]
@@ -99,7 +100,9 @@ def ask(request: UvRequest, indexes: StepIndexes, target: SolveTarget, folder: s
         return UvAnswer({}, {}, one_line(message), passed_over, canonical(found[1]))
     if "No solution found" not in message or re.search(r"could not be queried|network was disabled", message):
         raise CannotAsk(f"uv could not finish: {one_line(message.rpartition('hint: ')[2])}")
-    held = re.findall(r"`([\w.-]+)` was filtered by `exclude-newer(?:[^\n]*?published at ([\d-]{10}))?", message)
+    held = re.findall(
+        r"`([\w.-]+)` was filtered by `exclude-newer(?:[^\n]*?requested version[^\n]*? at ([\d-]{10}))?", message
+    )
     return UvAnswer({}, {}, _plain(message), passed_over, too_new=dict(held))
 
 
@@ -145,7 +148,8 @@ def _index(url: str, indexes: StepIndexes, names: Sequence[str]) -> dict[str, ob
 def _write(request: UvRequest, indexes: StepIndexes, target: SolveTarget, folder: str) -> list[str]:
     """Write the question, and give the arguments that name its files."""
     stand_ins = os.path.join(folder, "stand-ins")
-    os.makedirs(stand_ins, exist_ok=True)
+    shutil.rmtree(stand_ins, ignore_errors=True)  # An earlier request may have had another cut-off.
+    os.makedirs(stand_ins)
     ties = {pin.name: tie for pin in request.pins if (tie := indexes.tie(pin))}
     pages = {pin.name: _page_for(pin, folder) for pin in request.pins if pin.url}
     direct = [
@@ -207,9 +211,8 @@ def _stand_in(folder: str, name: str, version: str, target: SolveTarget) -> None
     # The least specific tag that the target takes, so that a real wheel of the same release always wins.
     stem, tag = f"{name.replace('-', '_')}-{version}", f"py{major(target.python)}0-none-any"
     path = os.path.join(folder, f"{stem}-{tag}.whl")
-    if not os.path.exists(path):
-        with zipfile.ZipFile(path, "w") as wheel:
-            wheel.writestr(f"{stem}.dist-info/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
+    with zipfile.ZipFile(path, "w") as wheel:
+        wheel.writestr(f"{stem}.dist-info/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
 
 
 def _solution(text: str) -> tuple[dict[str, str], dict[str, str]]:
