@@ -45,7 +45,7 @@ class ProjectUse(NamedTuple):
 
 
 class ProjectCode:
-    """Entry points are the files that a README or the packaging names, the scripts at the top, and the top-level packages."""
+    """Entry points are the files that a README or the packaging names, and the scripts and packages at the top."""
 
     def __init__(self, directory: str) -> None:
         """Without a directory there is no code."""
