@@ -214,7 +214,8 @@ class _PipRun:
 
     def _options(self, wants: Sequence[_Requirement], alone: bool = False) -> Iterator[Package]:
         """What could satisfy the wants of one name, best first. `alone` heeds one pin only, the spec's if any."""
-        first = wants[0]
+        present = self.present.get(self._role(wants[0].pin).project) if not alone else None
+        first = next((want for want in wants if present and not _satisfies(present, want.pin)), wants[0])
         own = self.stated.get(first.name, [])
         named = _asked(own) or (own[0] if alone and own else None)
         pin = named or first.pin

@@ -197,3 +197,11 @@ def test_an_image_build_shows_conda_no_driver(codes, setting, errors):
 def test_a_release_past_the_cut_off_cannot_be_installed(audit):
     (finding,) = audit(uv_project("torch==2.7.0", 'exclude-newer = "2024-11-15"'), driver="580").findings
     assert (finding.code, finding.severity, "exclude-newer" in finding.message) == ("no-such-build", "error", True)
+
+
+def test_the_requirement_that_replaces_a_package_is_the_one_named(tmp_path):
+    (tmp_path / "spec").write_text(
+        image("pip install torch==1.12.1", "pip install timm peft==0.15.0", base="python:3.10")
+    )
+    stack = select(formats.read(str(tmp_path / "spec")).variants[0], Machine(), catalogue.load())
+    assert stack.packages["torch"].via == "peft"
