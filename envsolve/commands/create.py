@@ -227,7 +227,7 @@ class _Making:
         if attempt.furnished.failed:
             build, log = attempt.furnished.failed
             self._prefix.write(self._prefix.own("build.log"), log)
-            errors = re.findall(r"(?im)^.*\b(?:fatal error|error|\w+Error)\b ?:.*", log)
+            errors = re.findall(r"(?im)^.*\b(?:fatal error|error|ld|\w+Error)\b ?:.*", log)
             telling = [
                 line
                 for line in errors

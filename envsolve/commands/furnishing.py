@@ -211,7 +211,9 @@ class Furnisher:
         self._say(f"building {build}" + (f" for {', '.join(map(str, self._archs))}" if variables else ""))
         prefix.unfinished()
         self._installer.uninstall([name for name in {record.get("name", ""), build.pin.name} if before.pop(name, "")])
-        if log := Builder(self._installer, before).build(build, variables, limit):
+        framework = self._settled.imports.site.releases.get(self._framework.project if self._framework else "")
+        builder = Builder(self._installer, before, framework.file.uploaded[:10] if framework else "")
+        if log := builder.build(build, variables, limit):
             return log
         installed = prefix.installed()
         added = {name: own.version for name, own in installed.items() if name not in before}

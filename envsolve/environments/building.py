@@ -30,6 +30,8 @@ _STALE = re.compile(r"\.(?:so|pyd|o|a|egg-info|egg)$|^(?:build|dist|__pycache__|
 _BUILD_SCRIPTS = ("setup.py", "setup.cfg", "pyproject.toml", "CMakeLists.txt")
 _SOURCES = (".py", ".pyx", ".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp")
 _BUILD_SITE = os.path.join(os.path.dirname(os.path.abspath(__file__)), "scripts", "build_site.py")
+_BACKEND = ("setuptools", "wheel")
+"""Taken from the build's own time even when the environment has them: a new Python comes with today's."""
 _LARGEST_COPIED = 2**26
 _FIRST_EDITABLE_BUILDS = date(2022, 9, 1)
 """setuptools can make an editable wheel from release 64 on."""
@@ -74,8 +76,9 @@ def local_source(folder: str) -> SourceMetadata:
 
 
 class Builder:
-    def __init__(self, installer: Installer, installed: Mapping[str, str]) -> None:
-        """`installed` has the versions of the wheels and conda packages."""
+    def __init__(self, installer: Installer, installed: Mapping[str, str], framework_day: str = "") -> None:
+        """`installed` has the packages' versions. A CUDA build gets the tools of its framework's day."""
+        self._framework_day = date.fromisoformat(framework_day) if framework_day else None
         self._installer, self._installed = installer, installed
 
     def build(self, build: SourceBuild, variables: Mapping[str, str] = {}, limit: float | None = None) -> str:
@@ -118,8 +121,8 @@ class Builder:
         if isolated:
             yield self._cutoff(build), settings
         tools = os.path.join(self._installer.scratch, re.sub(r"\W", "-", f"tools-{build}"))
-        wanted = [*(build.source.build_requires if build.source else ("setuptools", "wheel")), *["ninja"] * build.cuda]
-        lines = [text for text in wanted if _name(text) not in self._installed]
+        wanted = [*(build.source.build_requires if build.source else _BACKEND), *["ninja"] * build.cuda]
+        lines = [text for text in wanted if _name(text) in _BACKEND or _name(text) not in self._installed]
         flags = ["--target", tools, "--only-binary", ":all:"]
         for own in (lines, [text for text in lines if text != "ninja"]):
             if any(not self._installer.install(own, flags + each, indexes) for each in (self._cutoff(build), [])):
@@ -135,7 +138,7 @@ class Builder:
     def _cutoff(self, build: SourceBuild) -> list[str]:
         """A day by which this release and this Python's build tools were out."""
         options = self._installer.options
-        day = options.prefer or options.as_of
+        day = (self._framework_day if build.cuda else None) or options.prefer or options.as_of
         if not day or not self._installer.by_uv or options.wheelhouse:
             return []
         own = [f"--exclude-newer-package={build.pin.name}=false"] if build.pin.name and not build.pin.url else []

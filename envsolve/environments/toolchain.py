@@ -46,6 +46,9 @@ def variables(version: str, folder: str, target: SolveTarget, options: SolveOpti
         "CUDA_HOME": home,
         **compilers,
         "CUDAHOSTCXX": compilers["CXX"],
+        # A Python from conda names its own linker, which does not know this compiler's system libraries.
+        "LDSHARED": f"{compilers['CC']} -shared",
+        "LDCXXSHARED": f"{compilers['CXX']} -shared",
         "CPATH": os.pathsep.join([os.path.join(kit, "include"), os.path.join(home, "include")]),
         "LIBRARY_PATH": os.pathsep.join([os.path.join(kit, "lib"), os.path.join(kit, "lib", "stubs")]),
     }

@@ -28,6 +28,7 @@ def test_checks_need_only_the_interpreter_there_and_one_job(environment, tmp_pat
 def test_each_task_of_a_job_reports(environment):
     result = environment.launch(launcher=TWO_TASKS)
     assert [check.status for check in result.checks] == ["pass", "pass"]
+    assert {check.node for check in result.checks} == {socket.gethostname()}
 
 
 @pytest.mark.parametrize("launcher", [REMOTE, TWO_TASKS])
