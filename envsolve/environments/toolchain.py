@@ -8,6 +8,7 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from glob import escape, glob
+from itertools import product
 
 from envsolve.environments.installing import CONDA_FORGE
 from envsolve.indexes.errors import CannotAsk
@@ -74,9 +75,11 @@ def _install(version: str, home: str, target: SolveTarget, options: SolveOptions
     )
     siblings = [kit for kit in cuda.toolkits() if major(kit.version) == major(version)]
     here = next((place for place, kit in enumerate(siblings) if kit.version == version), 0)
-    for kit in sorted(siblings, key=lambda kit: abs(siblings.index(kit) - here)):
+    nearest = sorted(siblings, key=lambda kit: abs(siblings.index(kit) - here))
+    # The newest gcc that nvcc accepts can fail on pybind11, and needs a newer libstdc++ than an old environment has.
+    for kit, older in product(nearest, (2, 1, 0)):
         rows = options.matrix.table("toolchain")
-        limits = {"cuda": f"{kit.version}.*", "gcc": f"<{kit.max_gcc + 1}", "": ""}
+        limits = {"cuda": f"{kit.version}.*", "gcc": f"<{kit.max_gcc + 1 - older}", "": ""}
         pins = [
             Pin(row["name"].format(platform=target.machine.platform), "conda", limits[row["follows"]]) for row in rows
         ]
