@@ -37,10 +37,11 @@ def test_audit_passes_each_install_line_and_picks_that_build(envsolve, capsys, n
     listed = envsolve(f"matrix {name} {target}")["builds"]
     assert listed
     for build in listed:
-        Path("Dockerfile").write_text(f"FROM unknown.example/base\nRUN {build['install']}\n")
+        cuda = build["cuda"]
+        seeing_a_driver = f"FROM unknown.example/base\nENV CONDA_OVERRIDE_CUDA={cuda}\n"
+        Path("Dockerfile").write_text(f"{seeing_a_driver}RUN {build['install']}\n")
         assert main(["audit", "Dockerfile", *target.split()]) == 0, build["install"]
         judged = capsys.readouterr().out
-        cuda = build["cuda"]
         assert f"CUDA {cuda}" in judged or f"+cu{cuda.replace('.', '')}" in judged, build["install"]
 
 
