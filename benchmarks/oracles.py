@@ -23,7 +23,7 @@ from zipfile import ZipFile
 from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
 from envsolve.binaries import contents, exports
-from envsolve.binaries.containers import is_compiled
+from envsolve.binaries.search import is_compiled
 from envsolve.indexes import listing, pip_settings, web
 
 # ctypes binds every symbol at once, as `import` does. Each library is loaded in a fork of its own.

@@ -2,6 +2,7 @@ import ast
 import shutil
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import envsolve
@@ -62,3 +63,14 @@ def test_an_audit_loads_no_solver_client_or_other_parser(tmp_path):
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
     assert "yaml" in loaded
     assert not {"rattler", "requests", "pynvml", "tree_sitter", "tomllib", "envsolve.resolve.repair"} & set(loaded)
+
+
+def test_modules_import_each_other_in_no_circle():
+    paths = {".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path for path in PACKAGE.rglob("*.py")}
+    paths = {name.removesuffix(".__init__"): path for name, path in paths.items()}
+    graph = {
+        module: {name if name in paths else name.rpartition(".")[0] for name in imports(path)} & paths.keys() - {module}
+        for module, path in paths.items()
+        if module != "envsolve"  # It names the public API, and others read its version.
+    }
+    assert set(TopologicalSorter(graph).static_order()) == paths.keys()

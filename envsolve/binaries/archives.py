@@ -20,9 +20,9 @@ from io import BufferedIOBase, BytesIO
 from typing import IO, Any
 from zipfile import BadZipFile, ZipFile
 
-from envsolve.binaries.containers import MAX_SOURCE, LibrarySearch, Opened
 from envsolve.binaries.library import MAGICS
 from envsolve.binaries.loaders import is_source
+from envsolve.binaries.search import MAX_SOURCE, LibrarySearch, Opened
 from envsolve.model.errors import InputError
 
 MAX_UNPACKED = 32 * 2**30

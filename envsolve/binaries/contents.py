@@ -9,10 +9,11 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import IO, Any
 
 from envsolve.binaries import loaders
-from envsolve.binaries.containers import MAX_SOURCE, LibrarySearch, is_compiled, library_at
+from envsolve.binaries.containers import library_at
 from envsolve.binaries.library import Library
 from envsolve.binaries.linkage import Linkage
 from envsolve.binaries.loaders import Loader
+from envsolve.binaries.search import MAX_SOURCE, LibrarySearch, is_compiled
 from envsolve.model.errors import InputError
 from envsolve.model.kernels import Group
 

@@ -13,7 +13,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache
 
-from envsolve.binaries.containers import LibrarySearch, library_at
+from envsolve.binaries.containers import library_at
+from envsolve.binaries.search import LibrarySearch
 from envsolve.matrix.tables import DATA, read_rows, table
 from envsolve.model.versions import order
 

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from zipfile import ZipFile
 
-from envsolve.binaries.archives import zip_libraries
-from envsolve.binaries.containers import LibrarySearch
 from envsolve.binaries.library import Library
 from envsolve.harvest.releases import ListedRelease
 from envsolve.indexes import pip_settings
@@ -14,16 +13,21 @@ from envsolve.indexes.errors import CannotAsk
 from envsolve.matrix import places
 from envsolve.matrix.labels import cuda_in
 from envsolve.matrix.places import PYTORCH_INDEX
+from envsolve.model.build import Build
 from envsolve.model.errors import InputError
 from envsolve.model.machine import Machine
 from envsolve.model.versions import order, pip_allows
-from envsolve.resolve.scanned import ScannedPackage
-
-if TYPE_CHECKING:
-    from envsolve.commands.scanning import Scanner
 
 
-def fetch(name: str, version: str, machine: Machine, index_url: str, reading: Scanner) -> ScannedPackage:
+def fetch(
+    name: str,
+    version: str,
+    machine: Machine,
+    index_url: str,
+    read: Callable[[ZipFile, str], tuple[Library, ...]],
+    say: Callable[[str], object],
+) -> tuple[str, tuple[Library, ...], Build]:
+    """The wheel's file name, the libraries that `read` finds in it, and what the index says that it is."""
     try:
         from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
@@ -41,17 +45,14 @@ def fetch(name: str, version: str, machine: Machine, index_url: str, reading: Sc
     client = web.Web(pip.network)
 
     def libraries(release: ListedRelease) -> tuple[Library, ...]:
-        reading.errors.clear()
         with client.zip(release.url) as wheel:
-            return reading.take(zip_libraries(wheel, release.filename, LibrarySearch(on_error=reading.errors.append)))
+            return read(wheel, release.filename)
 
     try:
         release = _choose(web.retrying(name, lambda: indexes.releases(client, index, name)), name, version, machine)
-        reading.say(f"fetching the libraries of {release.filename}")
+        say(f"fetching the libraries of {release.filename}")
         named = replace(release.build, cuda=cuda_in(release.build.local))
-        return ScannedPackage(
-            release.filename, web.retrying(release.filename, lambda: libraries(release)), reading.matrix, named
-        )
+        return release.filename, web.retrying(release.filename, lambda: libraries(release)), named
     except web.FetchError as error:
         raise InputError(str(error)) from None
 

@@ -33,7 +33,7 @@ def findings(directory: str, assessments: Sequence[Assessment], machines: Sequen
     if not paths:
         return []
     libraries, found = _read(paths)
-    project = _Project(os.path.normpath(directory), libraries, assessments, machines)
+    project = _ProjectLibraries(os.path.normpath(directory), libraries, assessments, machines)
     copies: dict[tuple[str, str], list[Library]] = {}
     for library in libraries:
         if not project.has_stand_in(library):
@@ -66,7 +66,7 @@ def _note(path: str, message: str) -> Finding:
 
 
 @dataclass(frozen=True)
-class _Project:
+class _ProjectLibraries:
     directory: str
     libraries: Sequence[Library]
     assessments: Sequence[Assessment]

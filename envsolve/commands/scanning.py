@@ -6,10 +6,11 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from envsolve.binaries.containers import open_libraries
 from envsolve.binaries.library import Library
+from envsolve.binaries.search import LibrarySearch
 from envsolve.matrix.catalogue import Matrix
 from envsolve.matrix.labels import cuda_in
 from envsolve.model.build import Build
@@ -17,6 +18,9 @@ from envsolve.model.errors import InputError
 from envsolve.model.machine import Machine
 from envsolve.model.versions import canonical, numbers
 from envsolve.resolve.scanned import ScannedPackage
+
+if TYPE_CHECKING:
+    from zipfile import ZipFile
 
 _RELEASE = re.compile(r"([A-Za-z0-9][\w.-]*)\s*==\s*(\d[\w.+!-]*)")
 _CONDA = re.compile(r"(.+)-(\d[^-]*)-([^-]+)\.(?:conda|tar\.bz2)")
@@ -41,10 +45,18 @@ class Scanner:
         if release := _RELEASE.fullmatch(target.strip()):
             from envsolve.commands.fetching import fetch
 
-            return [fetch(canonical(release[1]), release[2], machine, index_url, self)]
+            name, version = canonical(release[1]), release[2]
+            file, libraries, named = fetch(name, version, machine, index_url, self._in_wheel, self.say)
+            return [ScannedPackage(file, libraries, self.matrix, named)]
         raise InputError("no such file or directory; a release on the index is written NAME==VERSION", target)
 
-    def take(self, opened: Iterator[tuple[Library, IO[bytes]]]) -> tuple[Library, ...]:
+    def _in_wheel(self, wheel: ZipFile, name: str) -> tuple[Library, ...]:
+        from envsolve.binaries.archives import zip_libraries
+
+        self.errors.clear()  # Those of a download that broke off.
+        return self._take(zip_libraries(wheel, name, LibrarySearch(on_error=self.errors.append)))
+
+    def _take(self, opened: Iterator[tuple[Library, IO[bytes]]]) -> tuple[Library, ...]:
         libraries = []
         for library, file in opened:
             self.visit(library, file)
@@ -52,7 +64,7 @@ class Scanner:
         return tuple(sorted(libraries, key=lambda library: library.path))
 
     def _local(self, path: str) -> list[ScannedPackage]:
-        libraries = self.take(open_libraries(path, on_error=self.errors.append))
+        libraries = self._take(open_libraries(path, on_error=self.errors.append))
         if os.path.isdir(path):
             return _installed(path, libraries, self.matrix)
         return [ScannedPackage(os.path.basename(path), libraries, self.matrix, _of_file_name(os.path.basename(path)))]

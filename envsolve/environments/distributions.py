@@ -11,8 +11,9 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from envsolve.binaries import facts, loaders
-from envsolve.binaries.containers import LibrarySearch, library_at
+from envsolve.binaries.containers import library_at
 from envsolve.binaries.library import Library
+from envsolve.binaries.search import LibrarySearch
 from envsolve.environments import causes, loading
 from envsolve.environments.job import Job
 from envsolve.environments.scripts import linking

@@ -10,7 +10,7 @@ from email.parser import HeaderParser
 from fnmatch import fnmatchcase
 from typing import IO, TypedDict
 
-from envsolve.binaries.containers import is_compiled
+from envsolve.binaries.search import is_compiled
 from envsolve.harvest.recipes import Recipe
 from envsolve.harvest.releases import ListedRelease
 from envsolve.indexes.web import Web

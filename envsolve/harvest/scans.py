@@ -8,8 +8,8 @@ from dataclasses import replace
 from typing import Any
 
 from envsolve.binaries.archives import tar_libraries, zip_libraries
-from envsolve.binaries.containers import LibrarySearch, is_compiled
 from envsolve.binaries.library import Library
+from envsolve.binaries.search import LibrarySearch, is_compiled
 from envsolve.harvest.recipes import Recipe, matches
 from envsolve.harvest.releases import ListedRelease
 from envsolve.indexes.web import Web

@@ -7,7 +7,7 @@ from functools import partial
 
 from envsolve.binaries import exports
 from envsolve.binaries.archives import zip_libraries
-from envsolve.binaries.containers import LibrarySearch
+from envsolve.binaries.search import LibrarySearch
 from envsolve.harvest.progress import Progress
 from envsolve.harvest.releases import ListedRelease
 from envsolve.harvest.store import write_atomically

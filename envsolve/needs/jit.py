@@ -19,7 +19,7 @@ _NAMES = {"nvrtc": "NVRTC", "nvvm": "NVVM", "ptxas": "ptxas"}
 _FIRST_TO_EMIT_CUBINS = (11, 1)
 
 
-class Compilation(NamedTuple):
+class JitCompilation(NamedTuple):
     """What one package has its compiler make for one GPU."""
 
     package: Package
@@ -52,7 +52,7 @@ class Compilation(NamedTuple):
 
 
 @once
-def compilations(context: RuleContext) -> Iterator[Compilation]:
+def compilations(context: RuleContext) -> Iterator[JitCompilation]:
     superseded = {package.kind.trait("supersedes") for package in context.packages}
     for package in context.packages:
         row = context.matrix.jit(package.project, package.version)
@@ -64,7 +64,7 @@ def compilations(context: RuleContext) -> Iterator[Compilation]:
             if kits:
                 kit = next((kit for kit in kits if gpu.arch in kit.archs), kits[-1])
                 target, ptx = _output(context, row, kit, gpu.arch)
-                yield Compilation(package, gpu, row, kit, supply, assumed, target, ptx)
+                yield JitCompilation(package, gpu, row, kit, supply, assumed, target, ptx)
 
 
 def _toolkits(package: Package, supply: LibraryCopy | None, row: dict[str, str]) -> tuple[list[Toolkit], bool]:

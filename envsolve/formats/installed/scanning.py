@@ -71,7 +71,8 @@ def compiled_files(record: InstalledRecord) -> list[str]:
 def gpu_contents(record: InstalledRecord) -> ScanResult | None:
     """None for a distribution without GPU code, which its libraries' headers suffice to tell."""
     from envsolve.binaries import contents
-    from envsolve.binaries.containers import LibrarySearch, is_compiled, library_at
+    from envsolve.binaries.containers import library_at
+    from envsolve.binaries.search import LibrarySearch, is_compiled
 
     search = LibrarySearch(on_error=lambda error: None)
     paths = (path for path in compiled_files(record) if is_compiled(os.path.basename(path)))
