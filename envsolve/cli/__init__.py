@@ -62,7 +62,8 @@ def _dispatch(words: list[str]) -> int:
         allow_abbrev=False,
     )
     command.configure(parser)
-    return int(command.run(parser.parse_intermixed_args(rest)))
+    args, left_over = parser.parse_known_args(rest)  # Quicker, and enough unless flags stand between the paths.
+    return int(command.run(parser.parse_intermixed_args(rest) if left_over else args))
 
 
 def _overview() -> argparse.ArgumentParser:

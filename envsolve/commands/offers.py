@@ -51,7 +51,7 @@ def distributions(name: str, matrix: Matrix) -> list[str]:
         return found
     from difflib import get_close_matches
 
-    known = sorted({*matrix.names, *matrix.projects})
+    known = sorted({*matrix.names, *map(matrix.project, matrix.names)})
     close = get_close_matches(wanted, known, cutoff=0.75) or [own for own in known if wanted in own][:3]
     hint = f"did you mean {' or '.join(close)}?" if close else "`envsolve matrix` lists its packages"
     raise InputError(f"the matrix has no package {name!r}; {hint}")

@@ -36,7 +36,7 @@ class Claim(NamedTuple):
     """Whether the format is at home among other text, so that a small share is enough."""
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Sample:
     """The start of a file."""
 

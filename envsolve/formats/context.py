@@ -25,7 +25,7 @@ def decode(path: str, data: bytes) -> Document:
     return text.decode(path, data)
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Context:
     """One reading of a spec: the user's options, and the documents met so far."""
 

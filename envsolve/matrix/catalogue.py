@@ -17,7 +17,7 @@ from functools import cache, cached_property, lru_cache
 
 from envsolve.matrix import rows, tables
 from envsolve.matrix.implied import ImpliedBuilds
-from envsolve.matrix.roles import PackageTables, Row
+from envsolve.matrix.roles import PackageTables, Row, stem
 from envsolve.model.build import Build, Image
 from envsolve.model.stack import SCANNED, PackageRole
 from envsolve.model.versions import canonical, order
@@ -42,6 +42,7 @@ class Matrix(PackageTables):
         super().__init__(table)
         self._extra, self._images, self._folders, self._overlay = tuple(builds), tuple(images), folders, overlay
         self.role = cache(self._role)
+        self.distributions = cache(self._distributions)
         self.releases = cache(self._releases)
         self.builds = cache(self._builds)
         self._layers = cache(self._read_layers)
@@ -69,17 +70,15 @@ class Matrix(PackageTables):
         private = (own for own in reversed(self._images) if fnmatchcase(reference, own.reference))
         return next(private, None) or image(reference)
 
-    def distributions(self, project: str) -> list[str]:
-        """Those that have rows and supply a project, such as `cupy-cuda11x` and `cupy-cuda12x`."""
-        return self.projects.get(project, [])
+    def project(self, name: str) -> str:
+        """What a distribution supplies: `cupy` for `cupy-cuda12x`."""
+        role = self.listed_role(name, "pip") or self.listed_role(name, "conda")
+        return role.project if role else _CUDA_SUFFIX.sub("", name)
 
-    @cached_property
-    def projects(self) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {}
-        for name in sorted(self.names):
-            role = self.listed_role(name, "pip") or self.listed_role(name, "conda")
-            found.setdefault(role.project if role else _CUDA_SUFFIX.sub("", name), []).append(name)
-        return found
+    def _distributions(self, project: str) -> list[str]:
+        """Those that have rows and supply a project."""
+        stems = (project, *(stem(row["name"]) for row in self.table("packages") if row["project"] == project))
+        return sorted(name for name in self.names if name.startswith(stems) and self.project(name) == project)
 
     def _role(self, name: str, ecosystem: str) -> PackageRole | None:
         """None for a distribution that has no bearing on a GPU stack."""

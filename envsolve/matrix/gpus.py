@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 
-from envsolve.matrix.tables import table
+from envsolve.matrix.tables import rows_holding, table
 from envsolve.model.errors import InputError
 from envsolve.model.kernels import Arch
 from envsolve.model.machine import Gpu
@@ -71,7 +71,7 @@ def reported(name: str, arch: Arch | None = None) -> Gpu:
 
 def is_alias(text: str) -> bool:
     """Whether the table holds this very name, whatever its case and punctuation."""
-    return key(text) in _by_alias()
+    return bool(_called(key(text)))
 
 
 def key(name: str) -> str:
@@ -98,19 +98,11 @@ def _capability(text: str) -> Arch | None:
     raise InputError(f"no GPU has compute capability {arch.dotted}; the nearest are {_listed(sorted(nearest))}")
 
 
+@lru_cache(maxsize=1024)
 def _called(alias: str) -> list[Row]:
     """The rows that go by an alias. A row's first alias is its own name, and that outranks the rest."""
-    rows = _by_alias().get(alias, [])
+    rows = [row for row in rows_holding("gpus", alias) if alias in row["aliases"].split()]
     return [row for row in rows if row["aliases"].split()[0] == alias][:1] or rows
-
-
-@cache
-def _by_alias() -> dict[str, list[Row]]:
-    index: dict[str, list[Row]] = {}
-    for row in table("gpus"):
-        for alias in row["aliases"].split():
-            index.setdefault(alias, []).append(row)
-    return index
 
 
 def _instance(text: str) -> list[Row]:
@@ -203,7 +195,7 @@ def _ambiguous(text: str, rows: list[Row], capabilities: list[int]) -> str:
 def _unknown(text: str) -> str:
     from difflib import get_close_matches
 
-    aliases = {alias: rows[0]["name"] for alias, rows in _by_alias().items()}
+    aliases = {alias: row["name"] for row in reversed(table("gpus")) for alias in row["aliases"].split()}
     wanted = key(text)
     close = get_close_matches(wanted, aliases, n=12, cutoff=0.6)
     close.sort(key=lambda alias: (sorted(alias) != sorted(wanted), alias[:1] != wanted[:1]))

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
+from typing import NamedTuple
 
 from envsolve.matrix.places import CHANNEL, INDEX, PYPI
 from envsolve.matrix.roles import PackageTables
@@ -14,8 +15,7 @@ from envsolve.model.stack import CUDNN, PackageRole
 from envsolve.model.versions import major, order
 
 
-@dataclass(frozen=True, slots=True)
-class ImpliedBuilds:
+class ImpliedBuilds(NamedTuple):
     tables: PackageTables
     stored: Callable[[str, str], tuple[Build, ...]]
     """The rows of one release, by name and version."""

@@ -14,6 +14,11 @@ from envsolve.model.versions import order, pip_allows
 Row = dict[str, str]
 
 
+def stem(pattern: str) -> str:
+    """What all the names that a glob matches start with."""
+    return pattern.split("*")[0].split("[")[0]
+
+
 class PackageTables:
     """Look-ups in the CSV tables, or in other rows of the same shape."""
 
@@ -68,12 +73,12 @@ class PackageTables:
         exact, patterns = self._by_name(table, ecosystem)
         if name in exact:
             return exact[name]
-        return next((row for stem, row in patterns if name.startswith(stem) and fnmatchcase(name, row["name"])), None)
+        return next((row for start, row in patterns if name.startswith(start) and fnmatchcase(name, row["name"])), None)
 
     def _index(self, table: str, ecosystem: str) -> tuple[dict[str, Row], list[tuple[str, Row]]]:
         ecosystems = (ecosystem,) if ecosystem == "apt" else (ecosystem, "any")
         rows = [row for row in self.table(table) if row["ecosystem"] in ecosystems]
-        patterns = [(row["name"].split("*")[0].split("[")[0], row) for row in rows if "*" in row["name"]]
+        patterns = [(stem(row["name"]), row) for row in rows if "*" in row["name"]]
         return {row["name"]: row for row in rows}, patterns
 
     def _rows(self, table: str, project: str, version: str) -> list[Row]:

@@ -18,8 +18,14 @@ DATA = next(
 @cache
 def table(name: str) -> list[dict[str, str]]:
     """The rows of `data/NAME.csv`."""
+    return rows_holding(name, "")
+
+
+def rows_holding(name: str, text: str) -> list[dict[str, str]]:
+    """Only the rows whose line holds a text, which spares parsing the rest of a long table."""
     with open(os.path.join(DATA, f"{name}.csv"), encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file))
+        header, *rows = csv.reader([next(file), *(line for line in file if text in line)])
+    return [dict(zip(header, row, strict=True)) for row in rows]
 
 
 def read_rows(path: str) -> str:

@@ -14,6 +14,8 @@ ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
 
 @dataclass(frozen=True, slots=True)
 class Gpu:
+    """One board, or only a compute capability."""
+
     name: str
     arch: Arch
     segment: str = ""

@@ -20,6 +20,8 @@ class KernelNeed(Need):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class DriverNeed(Need):
+    """A driver of at least this version."""
+
     floor: str
 
 
@@ -90,7 +92,6 @@ class ReleaseNeed(PackageNeed):
         return (self.name or self.project) + self.constraint
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
 class SymbolNeed(ReleaseNeed):
     """A release that exports the symbols that a build imports. The range is of the makers' own wheels."""
 

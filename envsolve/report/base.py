@@ -19,6 +19,8 @@ SCHEMA = 1
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Result:
+    """The findings of one verb, for some machines."""
+
     findings: tuple[Finding, ...] = ()
     """Likeliest cause first."""
     machines: tuple[Machine, ...] = ()

@@ -14,7 +14,7 @@ from envsolve.model.stack import SCANNED, Extension, LibraryCopy, MissingBuild, 
 from envsolve.model.versions import holds_no_version
 from envsolve.needs import libraries
 from envsolve.needs.markers import Interpreter
-from envsolve.resolve import conda_step, described, pip_step, wheels
+from envsolve.resolve import described, wheels
 
 
 def assemble(variant: Variant, machine: Machine, image: Image | None, python: str, matrix: Matrix) -> Stack:
@@ -64,14 +64,23 @@ class _Assembly:
             self.present = {project: kept for project, kept in self.present.items() if kept.name not in gone}
             self.shadowed = [kept for kept in self.shadowed if kept.name not in gone]
             return
-        installer = conda_step if step.installer == "conda" else pip_step
-        added, misses = installer.install(step, number, self.present, self.interpreter, self.matrix)
+        added, misses = self._install(number, step)
         self.misses += [*misses, *self._empty_ranges(number, step, {miss.pin.name for miss in misses})]
         for package in added:
             self._add(self._as_found(package))
         for package in added:
             if compiles(package, step):
                 self.extensions.append(extension(package, self.variant, self.present, self._supplies()))
+
+    def _install(self, number: int, step: Step) -> tuple[list[Package], list[MissingBuild]]:
+        """An installer's model is loaded only for a step that names something of the GPU stack."""
+        if not any(pin.compiles or self.matrix.role(pin.name, pin.ecosystem) for pin in step.pins):
+            return [], []
+        if step.installer == "conda":
+            from envsolve.resolve.conda_step import install
+        else:
+            from envsolve.resolve.pip_step import install
+        return install(step, number, self.present, self.interpreter, self.matrix)
 
     def _empty_ranges(self, number: int, step: Step, missing: set[str]) -> Iterator[MissingBuild]:
         """Requirements that contradict themselves or each other, on any package."""

@@ -23,6 +23,8 @@ _PARTLY_LISTED = "the matrix lists only some of that channel's builds, so a CUDA
 
 @dataclass(eq=False, repr=False)
 class CondaBuilds:
+    """For one step, whose pins and their roles are given by name."""
+
     step: Step
     pins: Mapping[str, Pin]
     roles: Mapping[str, PackageRole]

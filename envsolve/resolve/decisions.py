@@ -17,7 +17,7 @@ class OrderChanged(Exception):
     """uv has changed its order, so its decisions are made again."""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class PipOrder:
     """`PipProvider.get_preference`: addresses, exact pins, upper bounds, the user's order, any bound, then the name."""
 
@@ -35,7 +35,7 @@ class PipOrder:
         )
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class UvOrder:
     """`PubGrubPriorities`: addresses, exact pins, then the order in which the names were first met.
 

@@ -27,7 +27,7 @@ def test_every_fact_has_a_basis_and_a_source(name):
 
 @pytest.mark.parametrize("name", ["caps", "defects", "ties", "per_cuda", "source_builds", "unlisted"])
 def test_rows_name_known_projects_and_valid_ranges(name):
-    projects = {*(row["project"] for row in table("packages")), *catalogue.load().projects}
+    projects = {*(row["project"] for row in table("packages")), *map(catalogue.load().project, catalogue.load().names)}
     for row in table(name):
         assert projects.issuperset(row["project"].split())
         assert row.get("code", "abi-mismatch") in pages()

@@ -101,7 +101,7 @@ def _entries(document: Document, count: int, characters: int) -> list[tuple[int,
     return entries
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Requirements:
     """What one run of pip is given, gathered entry by entry."""
 
