@@ -20,6 +20,7 @@ from envsolve.model.errors import InputError
 from envsolve.model.findings import Finding
 from envsolve.model.machine import Machine
 from envsolve.report.results import Verification
+from envsolve.report.verdicts import worst
 from envsolve.resolve.assessment import Assessment, Assessor, verdict
 from envsolve.rules import audit_disagrees, not_solved, spec_mismatch
 
@@ -46,7 +47,9 @@ def verify(setting: RunContext, path: str, request: VerifyRequest, solving: Solv
             python, full=request.full, compiles=compiles, timeout=request.timeout, launcher=request.launcher
         )
         if (installation := reading.result()) and result.gpus:
-            more = check_distributions(python, installation, setting.matrix, request.timeout, request.launcher)
+            more = check_distributions(
+                python, installation, setting.matrix, request.timeout, request.launcher, result.gpus
+            )
             result = _together(result, more)
         installed = assessor.assess(installation.spec) if installation else None
     findings = [*_compared(result, installed), *_mismatches(wanted, installed, request)]
@@ -105,12 +108,11 @@ def _read(python: str, matrix: Matrix) -> Installation | None:
 
 def _together(result: Launch, more: DistributionChecks) -> Launch:
     own = (finding for finding in result.findings if not (more.checks and finding == causes.NO_FRAMEWORK))
-    failed = any(check.status == "fail" for check in more.checks)
     return replace(
         result,
         checks=(*result.checks, *more.checks),
         findings=(*own, *more.findings),
-        verdict="fail" if failed else result.verdict,
+        verdict=worst([result.verdict, verdict(more.findings)]),
     )
 
 

@@ -17,7 +17,7 @@ from envsolve.binaries.search import LibrarySearch
 from envsolve.environments import causes, loading
 from envsolve.environments.job import Job
 from envsolve.environments.scripts import linking
-from envsolve.formats.installed import scanning
+from envsolve.formats.installed import measuring, scanning
 from envsolve.formats.installed.read import Installation
 from envsolve.formats.installed.records import InstalledRecord
 from envsolve.matrix.catalogue import Matrix
@@ -25,7 +25,10 @@ from envsolve.model import sonames
 from envsolve.model.build import KERNELS, Build
 from envsolve.model.checks import Check, Status
 from envsolve.model.findings import Evidence, Finding
-from envsolve.model.stack import CUDNN, OPTIONAL_GPU
+from envsolve.model.kernels import Group
+from envsolve.model.machine import Gpu
+from envsolve.model.stack import CUDNN, OPTIONAL_GPU, PackageRole
+from envsolve.rules import not_launched
 
 if TYPE_CHECKING:
     from envsolve.binaries.contents import ScanResult
@@ -40,24 +43,39 @@ class DistributionChecks:
 
 
 def check_distributions(
-    python: str, installation: Installation, matrix: Matrix, timeout: float, launcher: Sequence[str] = ()
+    python: str,
+    installation: Installation,
+    matrix: Matrix,
+    timeout: float,
+    launcher: Sequence[str] = (),
+    gpus: Sequence[Gpu] = (),
 ) -> DistributionChecks:
-    """A failure is an error, unless only a feature depends on it or most people run the package on the CPU."""
+    """A failure is an error, unless only a feature depends on it or most people run the package on the CPU.
+
+    `gpus` are those that the launcher leads to.
+    """
     installed = {pin.name for step in installation.spec.variants[0].steps for pin in step.pins}
     frameworks = [row["requirement"] for row in matrix.table("abis") if row["symbols"]]
     results: list[tuple[Check, Finding | None]] = []
-    for record, build in installation.scanned:
-        if contents := scanning.gpu_contents(record):
-            role = matrix.role(build.name, record.pin.ecosystem)
+    for record, build in installation.built:
+        role = matrix.role(build.name, record.pin.ecosystem)
+        if not _has_launch_script(record, role, matrix) and (contents := scanning.gpu_contents(record)):
             subject = _Subject(record, build, contents, bool(role and OPTIONAL_GPU in role.traits))
             results += subject.linked(python, [name for name in frameworks if name in installed], timeout, launcher)
-            results += subject.loaded(timeout, elsewhere=bool(launcher))
+            results += subject.by_headers(gpus) if launcher else subject.loaded(timeout)
     return DistributionChecks(tuple(check for check, _ in results), tuple(found for _, found in results if found))
+
+
+def _has_launch_script(record: InstalledRecord, role: PackageRole | None, matrix: Matrix) -> bool:
+    """A framework's script also covers the distributions named after it, such as `jaxlib` and `numba-cuda`."""
+    scripted = tuple(row["package"] for row in matrix.table("checks"))
+    return bool(role and measuring.is_described(record.pin, role) and role.project.startswith(scripted))
 
 
 class _Subject:
     def __init__(self, record: InstalledRecord, build: Build, contents: ScanResult, optional: bool) -> None:
-        self._root, self._build, self._contents, self._optional = record.root, build, contents, optional
+        self._root, self._contents, self._optional = record.root, contents, optional
+        self._build = build if build.conda else facts.measured(build, contents)
         self._parts = facts.anatomy(contents, build.platform)
         self._packages = {path.removesuffix("/__init__.py") for path in record.files if path.endswith("/__init__.py")}
 
@@ -82,12 +100,9 @@ class _Subject:
         elif needs:
             yield self._check("libraries", "pass", " ".join(map("|".join, needs))), None
 
-    def loaded(self, timeout: float, elsewhere: bool) -> Iterator[tuple[Check, Finding | None]]:
+    def loaded(self, timeout: float) -> Iterator[tuple[Check, Finding | None]]:
         """One fat binary of each of the main library's deciding lists goes to the driver; one must load."""
         if not (kernels := self._parts.kernels):
-            return
-        if elsewhere:
-            yield self._check("kernels", "skipped", "they are handed to the driver only without --launcher"), None
             return
         started = time.monotonic()
         try:
@@ -95,22 +110,42 @@ class _Subject:
                 [image for each in self._parts.main for image in self._samples(each)], timeout=timeout
             )
         except loading.NoGpu as error:
-            yield self._check("kernels", "skipped", error.cause), None
+            yield self._untried(error.cause)
             return
         for index, of_gpu in enumerate(zip(*answers, strict=True)):
             best = min(of_gpu, key=lambda answer: (answer.code != 0, answer.code in (_NO_KERNEL_IMAGE, _PTX_TOO_NEW)))
-            check = self._check("kernels", "pass", str(kernels), time.monotonic() - started)
-            check = replace(check, device=f"cuda:{index} {best.gpu.name}")
             if best.code == 0:
-                yield check, None
-            elif best.code not in (_NO_KERNEL_IMAGE, _PTX_TOO_NEW):
-                yield replace(check, status="skipped", detail=f"they do not load on their own ({best.name})"), None
+                check, finding = self._check("kernels", "pass", str(kernels), time.monotonic() - started), None
+            elif best.code in (_NO_KERNEL_IMAGE, _PTX_TOO_NEW):
+                check, finding = self._refused(kernels, best.gpu, best.name, best.code == _PTX_TOO_NEW)
+            else:  # Such as relocatable code, which loads only once it is linked.
+                ((check, finding),) = self.by_headers([best.gpu])
+            yield replace(check, device=f"cuda:{index} {best.gpu.name}"), finding
+
+    def by_headers(self, gpus: Sequence[Gpu]) -> Iterator[tuple[Check, Finding | None]]:
+        """Where the driver cannot be asked. Only the driver can tell whether it compiles a PTX image."""
+        if not (kernels := self._parts.kernels):
+            return
+        for gpu in dict.fromkeys(gpus):
+            if (fit := kernels.fit(gpu.arch)) == "native":
+                yield self._check("kernels", "pass", f"{kernels} (read from their headers)"), None
+            elif fit == "none":
+                yield self._refused(kernels, gpu, f"no code for {gpu.arch}", False)
             else:
-                older = best.gpu.arch < min((*kernels.sass, *kernels.ptx)).arch
-                code = "ptx-too-new" if best.code == _PTX_TOO_NEW else "arch-dropped" if older else "arch-too-new"
-                message = f"the driver refuses the kernels of {self._build} on {best.gpu}: they are for {kernels}"
-                failed = replace(check, status="fail", detail=f"{best.name}: built for {kernels}")
-                yield self._failed(failed, self._finding(code, message), KERNELS in self._build.optional)
+                yield self._untried(f"they are PTX for {gpu}, and its driver was not asked to compile them")
+
+    def _refused(self, kernels: Group, gpu: Gpu, answer: str, ptx_too_new: bool) -> tuple[Check, Finding]:
+        older = gpu.arch < min((*kernels.sass, *kernels.ptx)).arch
+        code = "ptx-too-new" if ptx_too_new else "arch-dropped" if older else "arch-too-new"
+        message = f"the driver refuses the kernels of {self._build} on {gpu}: they are for {kernels}"
+        check = self._check("kernels", "fail", f"{answer}: built for {kernels}")
+        return self._failed(check, self._finding(code, message), KERNELS in self._build.optional)
+
+    def _untried(self, why: str) -> tuple[Check, Finding]:
+        message = f"the kernels of {self._build} were not tried: {why}"
+        needed = not self._optional and KERNELS not in self._build.optional
+        note = Finding(code=not_launched.CODE, severity="note", message=message, undecided=needed)
+        return self._check("kernels", "skipped", why), replace(note, package=self._build.name)
 
     def _entry(self, frameworks: list[str]) -> dict[str, list[str]]:
         """What to import: the framework that it extends, its package, and its main module or library."""
@@ -179,7 +214,8 @@ def _run(python: str, plan: object, timeout: float, launcher: Sequence[str]) -> 
         program = f"{file.read()}\nmain({json.dumps(plan)!r})\n"
     errors, log = dict[str, str](), []
     with Job(python, program, launcher) as job:
-        while line := job.line(timeout).decode(errors="replace"):
+        # Until the script has said that it started, the job may be waiting in a scheduler's queue.
+        while line := job.line(timeout if errors or not launcher else None).decode(errors="replace"):
             if line.startswith(linking.MARK):
                 errors.update([json.loads(line.removeprefix(linking.MARK))])
             else:

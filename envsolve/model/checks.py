@@ -10,7 +10,7 @@ Status = Literal["pass", "fail", "skipped"]
 
 @dataclass(frozen=True, slots=True)
 class Check:
-    """One computation, run on one GPU and compared with the CPU's result. A skipped check is never a pass."""
+    """One computation, run on one GPU and compared with the CPU's result."""
 
     name: str
     """The package, then what it did: `torch matmul`."""

@@ -117,9 +117,10 @@ class Audit(Result):
 
     def _subject(self, entries: list[Entry] | None) -> str:
         counts = finding_report.tally(self.findings) if entries is None else tally(entries)
-        name = self.files[0] if len(self.files) == 1 else count(len(self.files), "file")
+        judged = list(dict.fromkeys([*self.files, *(each.file for each in self._verdicts)]))
+        name = judged[0] if len(judged) == 1 else count(len(judged), "file")
         parts = (
-            verdicts.file_tally(self._verdicts) if len(self.files) > 1 and self.verdict != "pass" else "",
+            verdicts.file_tally(self._verdicts) if len(judged) > 1 and self.verdict != "pass" else "",
             counts + ", new since the baseline" * bool(self._baseline and counts),
             f"{len(self.unreadable)} more unreadable" if self.unreadable else "",
         )

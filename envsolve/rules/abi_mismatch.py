@@ -2,7 +2,7 @@
 
 Old releases set no upper bound on what they were compiled against, so a spec that once worked gets NumPy 2, a new MKL,
 protobuf or setuptools today. It is an error when the spec pins the version that breaks, and a warning when that package
-floats, since another package may hold it back.
+is unpinned, since another package may hold it back.
 
 Add the bound that the finding names.
 """

@@ -1,6 +1,6 @@
 """What happened on the GPU is not what the audit predicted.
 
-The launch is the truth about this machine. When it fails and the audit passed, the environment has a fault that no
+Trust what ran on this machine. When the launch fails and the audit passed, the environment has a fault that no
 rule covers, or the matrix is wrong; when it passes and the audit failed, the checks may not reach the part that fails.
 Either way `envsolve inspect` shows what the installed binaries hold.
 """

@@ -1,4 +1,4 @@
-"""A companion is built for another version, or another CUDA, than its framework.
+"""An add-on package is built for another version, or another CUDA, than its framework.
 
 torchvision, torchaudio, xformers, vLLM, PyG's and mmcv's wheels and JAX's plugins are compiled against one framework
 release. With another, the installer refuses the pair or the import fails on an undefined symbol. torchvision and

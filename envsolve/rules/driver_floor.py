@@ -1,7 +1,8 @@
 """No driver was given, so the report states the lowest that works.
 
-It is the highest of these: the floor of each CUDA runtime in the stack, the toolkit's own driver wherever PTX is
-compiled, what the base image demands, and the first driver that knows the GPU. Pass `--driver` to check one.
+It is the highest of these: the minimum driver of each CUDA runtime in the stack; wherever PTX is compiled, the driver
+that shipped with that CUDA release; what the base image demands; and the first driver that knows the GPU. Pass
+`--driver` to check one.
 """
 
 from __future__ import annotations

@@ -1,8 +1,9 @@
-"""The driver is below the floor of the build's CUDA runtime, or of the image.
+"""The driver is older than the build's CUDA runtime, or the image, requires.
 
-Up to CUDA 10.2 the driver must be at least the toolkit's own. From CUDA 11 one floor serves a whole major: 450.80.02,
-then R525, then R580. Base images are stricter: they demand a driver with their full CUDA minor. Their
-forward-compatibility library lifts that, but only on datacentre GPUs and only for certain driver branches.
+Up to CUDA 10.2 the driver must be at least the one that shipped with the toolkit. From CUDA 11 one minimum serves a
+whole major version: 450.80.02, then R525, then R580. Base images are stricter: they demand a driver that supports
+their CUDA minor version. Their forward-compatibility library lifts that, but only on datacentre GPUs and only for
+certain driver branches.
 
 Updating the driver is often the cheaper cure, since it changes nothing in the spec. Otherwise use a build, or an image,
 for an older CUDA.

@@ -1,9 +1,9 @@
 """One package, or the project, imports a name that the installed release of another lacks.
 
-A pinned package often lets its own dependencies float to releases that its authors never saw. `audit --solve` reads
-the Python sources of the solved releases, without running them, and follows the project's imports through them. Only
-code that runs at import, outside any `try` or test, counts. A name in a compiled module is never called missing.
-`envsolve fix` adds the fewest bounds that cure it.
+A pinned package often sets no upper bounds, and so gets dependencies that its authors never saw.
+`audit --solve` reads the Python sources of the solved releases, without running them, and follows the project's imports
+through them. Only code that runs at import, outside any `try` or `if`, counts. A name in a compiled module is never
+called missing. `envsolve fix` adds the fewest bounds that cure it.
 """
 
 from __future__ import annotations

@@ -4,7 +4,7 @@ Each release has wheels for a few Pythons only. A local version such as `+cu118`
 of whose CUDA variants covers a limited range of releases. A range such as `>=2,<2` holds no version at all.
 Old image tags are withdrawn from their registry.
 
-This is an error only where the matrix lists a source whole; elsewhere the build is reported as unknown.
+This is an error only where the matrix has every build of that index or channel. Elsewhere the build is unknown.
 """
 
 from __future__ import annotations

@@ -1,6 +1,6 @@
-"""A line leads where envsolve cannot follow: a script, a cloned repository, a remote file.
+"""A line installs from something that envsolve cannot read: a script, a cloned repository, a remote file.
 
-Whatever it installs is not judged. envsolve never runs a spec's code; audit the files that the line leads to, or the
+Whatever it installs is not judged. envsolve never runs a spec's code; audit the files that the line refers to, or the
 finished environment with `envsolve audit --env`.
 """
 

@@ -1,7 +1,8 @@
 """The project's own code uses something that the corrected stack no longer has.
 
 `envsolve fix` reads the Python, notebook and C++ sources beside the spec, without running them, and prefers a stack
-under which they still work. When there is none, it lists each use with its replacement.
+under which they still work. When there is none, it lists each use with its replacement. `audit` reports
+the headers that a project's own extension includes and its torch lacks.
 """
 
 from __future__ import annotations

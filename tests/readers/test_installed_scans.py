@@ -12,6 +12,8 @@ from envsolve.binaries import contents
 from envsolve.environments.distributions import check_distributions
 from envsolve.formats.installed.read import read_installation
 from envsolve.matrix import catalogue
+from envsolve.matrix.gpus import find
+from envsolve.resolve import assessment
 from tests.binaries.fakes import elf, kernels
 
 SYMBOL = "_ZN3c104cuda9SetDeviceEi"
@@ -84,3 +86,29 @@ def test_verify_imports_it_and_opens_what_it_would_open(install, tmp_path, sourc
     result = check_distributions(python, read_installation(python, matrix), matrix, 60)
     assert [(check.name, check.status) for check in result.checks][:-1] == checks
     assert (result.checks[-1].name, result.findings[0].code) == ("acme kernels", code)
+
+
+def verified(tmp_path, timeout=60, launcher=()):
+    python, matrix = str(tmp_path / "env/bin/python"), catalogue.load()
+    return check_distributions(python, read_installation(python, matrix), matrix, timeout, launcher, [find("h100")])
+
+
+@pytest.mark.parametrize(("name", "checked"), [("xformers", True), ("bitsandbytes", True), ("torchvision", False)])
+def test_verify_checks_every_package_that_has_no_launch_script(install, tmp_path, name, checked):
+    install(name, "0.20.1", {f"{name}/_C.so": elf(kernels("80 90")), f"{name}/__init__.py": b"import nothing"})
+    failed = [check.name for check in verified(tmp_path).checks if check.status == "fail"]
+    assert failed == [f"{name} import"] * checked
+
+
+@pytest.mark.parametrize(
+    ("sass", "ptx", "status", "verdict"),
+    [("80 90", "", "pass", "pass"), ("70 86", "", "fail", "fail"), ("70 80", "80@7.8", "skipped", "undecided")],
+)
+def test_a_queued_job_has_its_time_and_its_kernels_are_read(install, tmp_path, sass, ptx, status, verdict):
+    install("acme", "1.0", {"acme/libacme.so": elf(kernels(sass, ptx)), "acme/__init__.py": b""})
+    result = verified(tmp_path, timeout=1.5, launcher=["sh", "-c", 'sleep 2; exec "$@"', "queue"])
+    assert [(check.name, check.status) for check in result.checks] == [
+        ("acme import", "pass"),
+        ("acme kernels", status),
+    ]
+    assert assessment.verdict(result.findings) == verdict

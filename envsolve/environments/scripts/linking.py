@@ -17,6 +17,7 @@ def main(request):
     # type: (str) -> None
     """Prints a line for each step, with its error if it failed."""
     plan = json.loads(request)
+    _say("started", "")
     sys.path[:] = [entry for entry in sys.path if entry not in ("", os.getcwd())]
     try:
         for module in plan["modules"]:

@@ -21,8 +21,8 @@ _WITHOUT_OWN_CODE = ("provider", "selector", "dependency", "dependent")
 @dataclass(frozen=True, slots=True)
 class Installation:
     spec: Spec
-    scanned: tuple[tuple[InstalledRecord, Build], ...]
-    """The distributions that hold GPU code and were scanned whole."""
+    built: tuple[tuple[InstalledRecord, Build], ...]
+    """The distributions that may hold GPU code, each with what its files say of its build."""
 
 
 def read_environment(prefix_or_python: str, matrix: Matrix | None = None) -> Spec:
@@ -39,7 +39,7 @@ def read_installation(prefix_or_python: str, matrix: Matrix) -> Installation:
     exporting = {row["requirement"] for row in matrix.table("abis") if row["symbols"]}
     frameworks = [record for record in records if record.pin.name in exporting]
     beside = " ".join(f"{record.pin.name}{record.pin.constraint}" for record in frameworks)
-    pins, builds, scanned = [], [], []
+    pins, built = [], []
     with scanning.scan_cache(place.prefix) as scans:
         for record in records:
             pin, role, build = record.pin, matrix.role(record.pin.name, record.pin.ecosystem), None
@@ -47,23 +47,22 @@ def read_installation(prefix_or_python: str, matrix: Matrix) -> Installation:
                 describe = partial(measuring.build_of, record, role, place, platform) if role else None
                 if describe and measuring.is_described(pin, role):
                     build = scans.build(record, "", describe)
-                elif build := scans.build(record, beside, partial(_scan, record, platform, frameworks)):
-                    scanned.append((record, build))
-                elif describe:
-                    build = describe()
+                else:
+                    build = scans.build(record, beside, partial(_scan, record, platform, frameworks))
+                    build = describe() if describe and not build else build
             if build and build.local and pin.ecosystem == "pip":
                 pin = replace(pin, constraint=f"=={build.full_version}")
             pins.append(pin)
-            builds += [build] if build else []
+            built += [(record, build)] if build else []
     variant = Variant(
         tuple(replace(step, options=step.options | {SCANNED}) for step in resolved_steps(pins)),
         python=Mention(f"=={place.python}.*") if place.python else None,
         platform=platform,
         variables={name: Mention(value) for name, value in found.variables().items()},
-        installed=tuple(builds),
+        installed=tuple(build for _, build in built),
     )
     spec = Spec(os.path.normpath(prefix_or_python), "installed", (variant,), found.documents, tuple(found.gaps))
-    return Installation(spec, tuple(scanned))
+    return Installation(spec, tuple(built))
 
 
 def _scan(record: InstalledRecord, platform: str, frameworks: list[InstalledRecord]) -> Build | None:
