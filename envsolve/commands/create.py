@@ -20,9 +20,11 @@ from envsolve.commands.revival import Revival
 from envsolve.commands.settling import Settled, Settler
 from envsolve.commands.trying import ImportTrial
 from envsolve.environments import interpreter
-from envsolve.environments.importing import ImportOutcome
+from envsolve.environments.distributions import DistributionChecker
+from envsolve.environments.importing import ImportOutcome, compiling
 from envsolve.environments.prefix import Prefix
-from envsolve.environments.runner import launch
+from envsolve.environments.runner import TIMEOUT, Launch, launch
+from envsolve.formats.installed.read import read_environment
 from envsolve.imports.cures import Bound
 from envsolve.imports.project import ProjectCode
 from envsolve.indexes.errors import CannotAsk
@@ -32,6 +34,7 @@ from envsolve.model.findings import Finding, worst_first
 from envsolve.model.spec import Spec
 from envsolve.model.text import Document, redact
 from envsolve.model.walking import is_within
+from envsolve.needs.context import caution
 from envsolve.project import period, removed_apis
 from envsolve.report.creation import Creation
 from envsolve.rules import removed_api, undeclared_import
@@ -161,16 +164,15 @@ class _Making:
         )
         if self._here or self._context.launcher:
             settled.options.say("launching kernels")
-            launched = launch(python, launcher=self._context.launcher, variables=_variables(attempt))
+            launched = self._launched(python, attempt)
             result = replace(result, checks=(*checks, *launched.checks), findings=(*launched.findings, *findings))
             if launched.verdict != "pass":
                 self._prefix.unfinished()
                 return replace(result, status="failed" if launched.verdict == "fail" else "undecided")
             result = replace(result, proof="launched")
         else:
-            result = replace(
-                result, notes=(*result.notes, "no kernel was launched; on the target, run `envsolve verify`")
-            )
+            notes = (*result.notes, "no kernel was launched; on the target, run `envsolve verify`")
+            result = replace(result, notes=notes, findings=(*self._of_unlisted(python, settled), *findings))
         locks = {self._prefix.own(name): text for name, text in attempt.furnisher.locks().items()}
         for name, text in locks.items():
             self._prefix.write(name, text)
@@ -186,6 +188,21 @@ class _Making:
             saving.save([draft] * request.write, [path], new)
         return replace(result, written=(*(each.path for each in new), *(draft.changed if request.write else ())))
 
+    def _launched(self, python: str, attempt: _Attempt) -> Launch:
+        """A GPU package that the project does not import may fail with a warning."""
+        launcher, variables = self._context.launcher, _variables(attempt)
+        needed = {module.contents.file.name for module in attempt.settled.imports.imported}
+        checker = DistributionChecker(python, self._context.matrix, TIMEOUT, launcher, variables, needed)
+        return checker.after(launch(python, launcher=launcher, variables=variables))
+
+    def _of_unlisted(self, python: str, settled: Settled) -> Iterator[Finding]:
+        """Warnings about the GPU packages that could be judged only from their installed files."""
+        judged = {own.name for own in settled.judged[0].stack.packages.values() if own.build}
+        spec = read_environment(python, self._context.matrix)
+        for finding in self._context.assessor(spec).assess(spec).findings:
+            if finding.needs_repair and finding.package not in judged:
+                yield replace(caution(finding), span=None)
+
     def _attempt(self, settled: Settled, scratch: str) -> _Attempt:
         furnisher = Furnisher(settled, self._prefix, scratch, self._request.build_all, self._request.imports)
         attempt = _Attempt(settled, furnisher, furnisher.run(), None)
@@ -193,7 +210,9 @@ class _Making:
             return attempt
         settled.options.say("importing what the project imports")
         python, modules = interpreter.find(self._prefix.path), attempt.furnished.modules
-        trial = ImportTrial.run(settled, python, self._request.imports, modules, _variables(attempt), self._here)
+        sources = (own.path for own in settled.imports.imported if own.path.endswith(".py"))
+        with compiling(python, [os.path.join(site, path) for path in sources for site in self._prefix.sites()[:1]]):
+            trial = ImportTrial.run(settled, python, self._request.imports, modules, _variables(attempt), self._here)
         return replace(attempt, imports=trial)
 
     def _next_change(self, attempt: _Attempt, tried: set[object]) -> tuple[Cure, Settled] | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from typing import NamedTuple
 from envsolve.imports import cures
 from envsolve.imports.cures import Bound
 from envsolve.imports.project import ProjectCode, ProjectUse, named
-from envsolve.imports.site import Site
+from envsolve.imports.site import Site, SiteModule
 from envsolve.imports.walk import BrokenImport, ImportWalk
 from envsolve.indexes.addresses import is_remote
 from envsolve.indexes.contents import Contents
@@ -106,7 +106,12 @@ class ImportCheck:
         for each in self.uses:
             if each.share:
                 walk.follow(each.use)
-        return any((found := self.site.find(name)) and found.contents is contents for name in walk.imported)
+        return any(module.contents is contents for module in walk.imported.values())
+
+    @property
+    def imported(self) -> Collection[SiteModule]:
+        """The modules that the project's imports are sure to load, in order."""
+        return self._walk.imported.values()
 
     def bound(self, name: str, breaks: Sequence[BrokenImport]) -> Bound | None:
         files = self.packages[name].files

@@ -112,13 +112,16 @@ class _OnDemand:
 
     def _build(self, wanted: _WantedWheel) -> Build | None:
         pin, files, network = wanted
+        suspect = is_gpu_name(pin) or self._matrix.role(pin.name, "pip") is not None
+        if self._options.prefer and not (suspect or pin.exact or pin.url):
+            return None  # `create` takes an older release than the newest, and scans it once it is installed.
         with suppress(CannotAsk, InputError, OSError):
             if not (pin.exact or pin.url) and (allowed := list(filter(pin.allows, files.dates(pin.name)))):
                 pin = replace(pin, constraint=f"=={allowed[-1]}")
             wheel = files.of(pin) if pin.exact or pin.url else None
             if not (wheel and wheel.file.tags):
                 return None
-            file, suspect = wheel.file, is_gpu_name(pin) or self._matrix.role(pin.name, "pip") is not None
+            file = wheel.file
             compiled = any(tag.platform != "any" for tag in file.tags)
             if not (suspect or (compiled and (file.size >= _LARGE or wheel.mentions(_GPU_WORDS)))):
                 return None

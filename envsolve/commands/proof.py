@@ -107,7 +107,8 @@ def _launched(
 ) -> Repaired | Blocked:
     from envsolve import solvers
     from envsolve.environments import installing
-    from envsolve.environments.runner import launch
+    from envsolve.environments.distributions import DistributionChecker
+    from envsolve.environments.runner import TIMEOUT, launch
 
     solving.say("building a throw-away environment")
     variables = {
@@ -116,7 +117,8 @@ def _launched(
     try:
         with installing.throw_away(solved, solving.options()) as python:
             solving.say("launching kernels")
-            result = launch(python, launcher=demands.launcher, variables=variables)
+            checker = DistributionChecker(python, solving.options().matrix, TIMEOUT, demands.launcher, variables)
+            result = checker.after(launch(python, launcher=demands.launcher, variables=variables))
     except solvers.NotCreated as error:
         return Blocked((f"{stack_name(trials[0])} could not be installed: {error}",))
     if result.verdict == "pass":

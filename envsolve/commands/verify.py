@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 from envsolve import logs
 from envsolve.commands.context import RunContext
 from envsolve.commands.proving import Solving
-from envsolve.environments import causes, interpreter
-from envsolve.environments.distributions import DistributionChecks, check_distributions
+from envsolve.environments import interpreter
+from envsolve.environments.distributions import DistributionChecker
 from envsolve.environments.runner import TIMEOUT, launch
 from envsolve.environments.tally import Launch
 from envsolve.formats.installed.read import Installation, read_installation
@@ -20,7 +20,6 @@ from envsolve.model.errors import InputError
 from envsolve.model.findings import Finding
 from envsolve.model.machine import Machine
 from envsolve.report.results import Verification
-from envsolve.report.verdicts import worst
 from envsolve.resolve.assessment import Assessment, Assessor, verdict
 from envsolve.rules import audit_disagrees, not_solved, spec_mismatch
 
@@ -46,11 +45,9 @@ def verify(setting: RunContext, path: str, request: VerifyRequest, solving: Solv
         result = launch(
             python, full=request.full, compiles=compiles, timeout=request.timeout, launcher=request.launcher
         )
-        if (installation := reading.result()) and result.gpus:
-            more = check_distributions(
-                python, installation, setting.matrix, request.timeout, request.launcher, result.gpus
-            )
-            result = _together(result, more)
+        if installation := reading.result():
+            checker = DistributionChecker(python, setting.matrix, request.timeout, request.launcher)
+            result = checker.after(result, installation)
         installed = assessor.assess(installation.spec) if installation else None
     findings = [*_compared(result, installed), *_mismatches(wanted, installed, request)]
     findings = [finding for finding in findings if finding.code not in setting.ignore]
@@ -104,16 +101,6 @@ def _read(python: str, matrix: Matrix) -> Installation | None:
         return read_installation(python, matrix)
     except InputError:
         return None
-
-
-def _together(result: Launch, more: DistributionChecks) -> Launch:
-    own = (finding for finding in result.findings if not (more.checks and finding == causes.NO_FRAMEWORK))
-    return replace(
-        result,
-        checks=(*result.checks, *more.checks),
-        findings=(*own, *more.findings),
-        verdict=worst([result.verdict, verdict(more.findings)]),
-    )
 
 
 def _compared(result: Launch, installed: Assessment | None) -> Sequence[Finding]:

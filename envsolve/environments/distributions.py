@@ -6,8 +6,8 @@ import glob
 import json
 import os
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from envsolve.binaries import facts, loaders
@@ -16,9 +16,10 @@ from envsolve.binaries.library import Library
 from envsolve.binaries.search import LibrarySearch
 from envsolve.environments import causes, loading
 from envsolve.environments.job import Job
+from envsolve.environments.runner import TIMEOUT, Launch
 from envsolve.environments.scripts import linking
 from envsolve.formats.installed import measuring, scanning
-from envsolve.formats.installed.read import Installation
+from envsolve.formats.installed.read import Installation, read_installation
 from envsolve.formats.installed.records import InstalledRecord
 from envsolve.matrix.catalogue import Matrix
 from envsolve.model import sonames
@@ -28,6 +29,7 @@ from envsolve.model.findings import Evidence, Finding
 from envsolve.model.kernels import Group
 from envsolve.model.machine import Gpu
 from envsolve.model.stack import CUDNN, OPTIONAL_GPU, PackageRole
+from envsolve.resolve.assessment import verdict
 from envsolve.rules import not_launched
 
 if TYPE_CHECKING:
@@ -37,33 +39,56 @@ _NO_KERNEL_IMAGE, _PTX_TOO_NEW = 209, 222
 
 
 @dataclass(frozen=True, slots=True)
-class DistributionChecks:
-    checks: tuple[Check, ...] = ()
-    findings: tuple[Finding, ...] = ()
+class DistributionChecker:
+    """A failure is an error, unless only a feature depends on it or most people run the package on the CPU."""
 
+    python: str
+    matrix: Matrix
+    timeout: float = TIMEOUT
+    launcher: Sequence[str] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
+    needed: Container[str] | None = None
+    """The distributions whose failure is an error; by default all."""
 
-def check_distributions(
-    python: str,
-    installation: Installation,
-    matrix: Matrix,
-    timeout: float,
-    launcher: Sequence[str] = (),
-    gpus: Sequence[Gpu] = (),
-) -> DistributionChecks:
-    """A failure is an error, unless only a feature depends on it or most people run the package on the CPU.
+    def after(self, launched: Launch, installation: Installation | None = None) -> Launch:
+        """The outcome of the frameworks' checks, with those of the other distributions."""
+        if not launched.gpus:
+            return launched
+        results = list(self._results(installation or read_installation(self.python, self.matrix), launched.gpus))
+        found = [finding for _, finding in results if finding]
+        earlier = (finding for finding in launched.findings if not (results and finding == causes.NO_FRAMEWORK))
+        verdicts = (launched.verdict, verdict(found))
+        return replace(
+            launched,
+            checks=(*launched.checks, *(check for check, _ in results)),
+            findings=(*earlier, *found),
+            verdict="fail" if "fail" in verdicts else "undecided" if "undecided" in verdicts else "pass",
+        )
 
-    `gpus` are those that the launcher leads to.
-    """
-    installed = {pin.name for step in installation.spec.variants[0].steps for pin in step.pins}
-    frameworks = [row["requirement"] for row in matrix.table("abis") if row["symbols"]]
-    results: list[tuple[Check, Finding | None]] = []
-    for record, build in installation.built:
-        role = matrix.role(build.name, record.pin.ecosystem)
-        if not _has_launch_script(record, role, matrix) and (contents := scanning.gpu_contents(record)):
-            subject = _Subject(record, build, contents, bool(role and OPTIONAL_GPU in role.traits))
-            results += subject.linked(python, [name for name in frameworks if name in installed], timeout, launcher)
-            results += subject.by_headers(gpus) if launcher else subject.loaded(timeout)
-    return DistributionChecks(tuple(check for check, _ in results), tuple(found for _, found in results if found))
+    def _results(self, installation: Installation, gpus: Sequence[Gpu]) -> Iterator[tuple[Check, Finding | None]]:
+        installed = {pin.name for step in installation.spec.variants[0].steps for pin in step.pins}
+        frameworks = [row["requirement"] for row in self.matrix.table("abis") if row["symbols"]]
+        for record, build in installation.built:
+            role = self.matrix.role(build.name, record.pin.ecosystem)
+            if not _has_launch_script(record, role, self.matrix) and (contents := scanning.gpu_contents(record)):
+                unneeded = self.needed is not None and build.name not in self.needed
+                subject = _Subject(record, build, contents, unneeded or bool(role and OPTIONAL_GPU in role.traits))
+                yield from subject.linked([name for name in frameworks if name in installed], self._run)
+                yield from subject.by_headers(gpus) if self.launcher else subject.loaded(self.timeout)
+
+    def _run(self, plan: object) -> tuple[dict[str, str], str]:
+        """Each step that ended with its error, and all else that the process printed."""
+        with open(linking.__file__, encoding="utf-8") as file:
+            program = f"{file.read()}\nmain({json.dumps(plan)!r})\n"
+        errors, log = dict[str, str](), []
+        with Job(self.python, program, self.launcher, {**os.environ, **self.variables}) as job:
+            # Until the script has said that it started, the job may be waiting in a scheduler's queue.
+            while line := job.line(self.timeout if errors or not self.launcher else None).decode(errors="replace"):
+                if line.startswith(linking.MARK):
+                    errors.update([json.loads(line.removeprefix(linking.MARK))])
+                else:
+                    log.append(line)
+        return errors, "".join(log)
 
 
 def _has_launch_script(record: InstalledRecord, role: PackageRole | None, matrix: Matrix) -> bool:
@@ -80,12 +105,12 @@ class _Subject:
         self._packages = {path.removesuffix("/__init__.py") for path in record.files if path.endswith("/__init__.py")}
 
     def linked(
-        self, python: str, frameworks: list[str], timeout: float, launcher: Sequence[str]
+        self, frameworks: list[str], run: Callable[[object], tuple[dict[str, str], str]]
     ) -> Iterator[tuple[Check, Finding | None]]:
         needs = self._needs()
         plan = {**self._entry(frameworks), "needs": needs, "folders": self._folders(), "frameworks": frameworks}
         started = time.monotonic()
-        errors, log = _run(python, plan, timeout, launcher)
+        errors, log = run(plan)
         if (error := errors.get("import", "the process crashed or hung while importing")) != "":
             name = f"{self._build.name} import"
             cause = causes.explain([causes.Failed(name, self._build.name, error, log, "", False)])[0]
@@ -206,18 +231,3 @@ class _Subject:
         if optional or self._optional:
             return replace(check, status="skipped"), replace(finding, severity="warning")
         return check, finding
-
-
-def _run(python: str, plan: object, timeout: float, launcher: Sequence[str]) -> tuple[dict[str, str], str]:
-    """Each step that ended with its error, and all else that the process printed."""
-    with open(linking.__file__, encoding="utf-8") as file:
-        program = f"{file.read()}\nmain({json.dumps(plan)!r})\n"
-    errors, log = dict[str, str](), []
-    with Job(python, program, launcher) as job:
-        # Until the script has said that it started, the job may be waiting in a scheduler's queue.
-        while line := job.line(timeout if errors or not launcher else None).decode(errors="replace"):
-            if line.startswith(linking.MARK):
-                errors.update([json.loads(line.removeprefix(linking.MARK))])
-            else:
-                log.append(line)
-    return errors, "".join(log)

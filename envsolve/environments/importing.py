@@ -5,7 +5,9 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,6 +21,7 @@ from envsolve.solvers.processes import run
 _SCRIPT = os.path.join(os.path.dirname(os.path.abspath(__file__)), "scripts", "importer.py")
 _LIMIT = 600.0
 _MOST_RESTARTS = 5
+_MOST_COMPILERS = 3
 _NEEDS_DRIVER = re.compile(
     r"libcuda\.so|libnvidia-ml|no NVIDIA driver|0 active drivers|No CUDA GPUs|driver version is insuff"
 )
@@ -85,6 +88,18 @@ def run_imports(
     return {
         use: outcomes.get(use, ImportOutcome(error="it was not reached, as earlier imports crashed")) for use in uses
     }
+
+
+@contextmanager
+def compiling(python: str, sources: Sequence[str]) -> Iterator[None]:
+    """Meanwhile, spare cores compile these files from the last back. Compiling is most of a first import."""
+    spare = min((os.cpu_count() or 1) - 1, _MOST_COMPILERS)
+    with TemporaryDirectory(prefix="envsolve-") as folder, ThreadPoolExecutor(_MOST_COMPILERS) as pool:
+        for number in range(spare if sources else 0):
+            listing = Path(folder, str(number))
+            listing.write_text("\n".join(sources[::-1][number::spare]), "utf-8")
+            pool.submit(run, [python, "-E", "-m", "compileall", "-q", "-i", str(listing)], os.environ, _LIMIT, folder)
+        yield
 
 
 def _run(python: str, plan: object, variables: Mapping[str, str]) -> tuple[list[dict[str, Any]], str]:

@@ -18,7 +18,7 @@ from envsolve.indexes.errors import CannotAsk
 from envsolve.model.network import Network
 from envsolve.model.spec import Pin, Source, Step
 from envsolve.model.text import redact
-from envsolve.model.versions import minor
+from envsolve.model.versions import minor, numbers
 from envsolve.solvers import uv, uv_request
 from envsolve.solvers.allowed import Allowed
 from envsolve.solvers.conda_step import CondaStep
@@ -31,6 +31,7 @@ from envsolve.solvers.target import SolveTarget
 
 CONDA_FORGE = (Source("channel", "conda-forge"), Source("channel", "nodefaults"))
 _PLATFORMS = {"linux-x86_64": "linux-64", "win-amd64": "win-64"}
+_OLDEST_THAT_UV_FINDS = (3, 6)
 _ASK_VERSION = "import sys; print('%d.%d' % sys.version_info[:2])"
 
 
@@ -210,10 +211,8 @@ def pip_variables(indexes: StepIndexes) -> dict[str, str]:
 def _interpreter(version: str) -> str:
     if version in ("", minor(sys.version)):
         return sys.executable
-    named = shutil.which(f"python{version}")
-    if named and run([named, "-c", _ASK_VERSION], os.environ, 30).stdout.strip() == version:
-        return named
-    if program := uv.find():
+    if (program := uv.find()) and numbers(version) >= _OLDEST_THAT_UV_FINDS:
         command = [program, "python", "find", "--no-config", "--no-project", "--system", version]
         return run(command, uv.variables(Network(), SolveOptions()), 60).stdout.strip()
-    return ""
+    named = shutil.which(f"python{version}")
+    return named if named and run([named, "-c", _ASK_VERSION], os.environ, 30).stdout.strip() == version else ""

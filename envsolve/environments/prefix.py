@@ -85,9 +85,13 @@ class Prefix:
                 path = os.path.join(self.path, name)
                 shutil.rmtree(path) if os.path.isdir(path) and not os.path.islink(path) else os.remove(path)
 
+    def sites(self) -> list[str]:
+        """Its `site-packages` folders."""
+        patterns = ("lib/python*/site-packages", "Lib/site-packages")
+        return [folder for pattern in patterns for folder in glob(os.path.join(escape(self.path), pattern))]
+
     def installed(self) -> dict[str, metadata.Distribution]:
-        folders = glob(os.path.join(escape(self.path), "lib/python*/site-packages"))
-        found = metadata.distributions(path=[*folders, os.path.join(self.path, "Lib", "site-packages")])
+        found = metadata.distributions(path=self.sites())
         return {canonical(name): each for each in found if (name := each.metadata["Name"])}
 
     def activation(self, variables: Mapping[str, str]) -> str:

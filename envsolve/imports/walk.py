@@ -39,7 +39,8 @@ class ImportWalk:
         self._rows = [row for row in rows if self._has(row["provider"], row["provider_versions"])]
         self._breaks: list[BrokenImport] = []
         self.patches: set[str] = set()
-        self.imported: set[str] = set()
+        self.imported: dict[str, SiteModule] = {}
+        """In the order in which Python would load them."""
         self.absent: dict[str, BrokenImport] = {}
         """The top-level modules that nothing supplies, each with its first use."""
 
@@ -77,7 +78,7 @@ class ImportWalk:
         entry = entry if inside else use
         for module in modules[: use.module.count(".") + (2 if use.kind == "from" else 1)]:
             if module.name not in self.imported:
-                self.imported.add(module.name)
+                self.imported[module.name] = module
                 own = self._site.facts(module)
                 self.patches.update(own.patches)
                 self._breaks += [

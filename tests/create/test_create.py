@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import envsolve
+from tests.binaries.fakes import elf, kernels
 from tests.create.test_dates import commit
 from tests.solvers.registries import write_tar
 
@@ -146,3 +147,13 @@ def test_an_interrupt_leaves_no_process_and_no_environment(registry, project, tm
     assert run.returncode == 130 and not os.path.exists("../env")
     state = Path(f"/proc/{mark.read_text()}/stat")
     assert not state.exists() or state.read_text().split()[2] == "Z"
+
+
+def test_an_unknown_gpu_package_is_judged_once_it_is_installed(registry, project):
+    files = {"acme/__init__.py": "", "acme/libacme.so": elf(kernels("80 90"))}
+    registry.wheel("acme", "1.0", tag="py3-none-manylinux2014_x86_64", uploaded="2021-01-01", modules=files)
+    project(requirements_txt="acme\n", train_py="import acme")
+    commit("2022-01-01")
+    result = create()
+    assert result.status == "ready"
+    assert [(own.package, own.code, own.severity) for own in result.findings] == [("acme", "arch-dropped", "warning")]

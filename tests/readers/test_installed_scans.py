@@ -9,11 +9,10 @@ import pytest
 
 import envsolve
 from envsolve.binaries import contents
-from envsolve.environments.distributions import check_distributions
-from envsolve.formats.installed.read import read_installation
+from envsolve.environments.distributions import DistributionChecker
+from envsolve.environments.runner import Launch
 from envsolve.matrix import catalogue
 from envsolve.matrix.gpus import find
-from envsolve.resolve import assessment
 from tests.binaries.fakes import elf, kernels
 
 SYMBOL = "_ZN3c104cuda9SetDeviceEi"
@@ -82,15 +81,14 @@ def test_a_damaged_cache_is_made_again(install, errors, tmp_path, monkeypatch):
 def test_verify_imports_it_and_opens_what_it_would_open(install, tmp_path, source, checks, code):
     library = elf(kernels("80 90"), rodata=b"libcublas.so.99\0")
     install("acme", "1.0", {"acme/libacme.so": library, "acme/__init__.py": source})
-    python, matrix = str(tmp_path / "env/bin/python"), catalogue.load()
-    result = check_distributions(python, read_installation(python, matrix), matrix, 60)
+    result = verified(tmp_path)
     assert [(check.name, check.status) for check in result.checks][:-1] == checks
     assert (result.checks[-1].name, result.findings[0].code) == ("acme kernels", code)
 
 
-def verified(tmp_path, timeout=60, launcher=()):
-    python, matrix = str(tmp_path / "env/bin/python"), catalogue.load()
-    return check_distributions(python, read_installation(python, matrix), matrix, timeout, launcher, [find("h100")])
+def verified(tmp_path, timeout=60, launcher=(), **more):
+    checker = DistributionChecker(str(tmp_path / "env/bin/python"), catalogue.load(), timeout, launcher, **more)
+    return checker.after(Launch((), (), "pass", (find("h100"),)))
 
 
 @pytest.mark.parametrize(("name", "checked"), [("xformers", True), ("bitsandbytes", True), ("torchvision", False)])
@@ -111,4 +109,13 @@ def test_a_queued_job_has_its_time_and_its_kernels_are_read(install, tmp_path, s
         ("acme import", "pass"),
         ("acme kernels", status),
     ]
-    assert assessment.verdict(result.findings) == verdict
+    assert result.verdict == verdict
+
+
+def test_a_package_that_is_not_needed_fails_with_a_warning(install, tmp_path):
+    install("acme", "1.0", {"acme/libacme.so": elf(kernels("70 86")), "acme/__init__.py": b""})
+    result = verified(tmp_path, launcher=["env"], needed={"other"})
+    assert (result.verdict, [(own.code, own.severity) for own in result.findings]) == (
+        "pass",
+        [("arch-too-new", "warning")],
+    )
