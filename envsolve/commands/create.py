@@ -26,7 +26,7 @@ from envsolve.environments.prefix import Prefix
 from envsolve.environments.runner import TIMEOUT, Launch, launch
 from envsolve.formats.installed.read import read_environment
 from envsolve.imports.cures import Bound
-from envsolve.imports.project import ProjectCode
+from envsolve.imports.project import ProjectCode, ProjectUse
 from envsolve.indexes.errors import CannotAsk
 from envsolve.machines.probe import probe
 from envsolve.model.errors import InputError
@@ -123,6 +123,8 @@ class _Making:
         self._context, self._request, self._prefix = context, request, prefix
         self._settler, self._identity = settler, identity
         self._cures: list[Cure] = []
+        self._errors: dict[str, dict[str, None]] = {}
+        """What each module has failed with, over all attempts."""
         targets = {gpu.arch for machine in context.machines() for gpu in machine.gpus}
         self._here = not context.launcher and bool(targets & {gpu.arch for gpu in probe().gpus})
         self._last: _Attempt
@@ -213,6 +215,8 @@ class _Making:
         sources = (own.path for own in settled.imports.imported if own.path.endswith(".py"))
         with compiling(python, [os.path.join(site, path) for path in sources for site in self._prefix.sites()[:1]]):
             trial = ImportTrial.run(settled, python, self._request.imports, modules, _variables(attempt), self._here)
+        for use, outcome in trial.blocking:
+            self._errors.setdefault(use.use.module, {})[outcome.brief] = None
         return replace(attempt, imports=trial)
 
     def _next_change(self, attempt: _Attempt, tried: set[object]) -> tuple[Cure, Settled] | None:
@@ -255,9 +259,18 @@ class _Making:
             cause = " ".join((telling or errors or log.strip().splitlines()[-1:])[0].split())[-300:]
             yield f"{build} does not build: {cause} (the log is {self._prefix.own('build.log')})"
         elif attempt.imports:
-            yield from list(
-                {own.error: f"{use.use.module}: {own.error}" for use, own in attempt.imports.blocking}.values()
-            )[:5]
+            for error, use in list({own.error: use for use, own in attempt.imports.blocking}.items())[:5]:
+                yield self._import_blocker(attempt.settled, use, error)
+
+    def _import_blocker(self, settled: Settled, use: ProjectUse, error: str) -> str:
+        """The last error alone may be the doing of a release that was only tried."""
+        errors = self._errors.get(use.use.module, {})
+        if len(errors) < 2:
+            return f"{use.use.module}: {error}"
+        releases = ", ".join(map(str, settled.imports.site.suppliers.get(use.top, ()))) or use.use.module
+        beside = ", ".join(settled.judged[0].stack.frameworks)
+        tried = "; then ".join(errors)
+        return f"{releases} imports with none of the releases tried{f' beside {beside}' * bool(beside)}: {tried}"
 
 
 def _checked(path: str, request: CreateRequest, wheelhouse: str) -> Prefix:

@@ -92,12 +92,20 @@ class Solving:
         return replace(trial, findings=(*trial.findings, not_solved.no_solution(outcome.explanation, span)))
 
     def _imports(self, spec: Spec, solved: solvers.Solved) -> list[Finding]:
-        from envsolve.commands.import_check import ImportCheck
         from envsolve.indexes.errors import CannotAsk
+        from envsolve.solvers.memory import remembered
 
-        self.say("following the imports")
+        code, options = code_beside(spec), self.options()
+
+        def follow() -> list[Finding]:
+            from envsolve.commands.import_check import ImportCheck
+
+            self.say("following the imports")
+            return ImportCheck(solved, options, code, everywhere=True).findings()
+
+        question = ("imports", solved.python, solved.machine, code.uses, code.patches, code.names)
         try:
-            return ImportCheck(solved, self.options(), code_beside(spec), everywhere=True).findings()
+            return remembered(question, solved.variant, options, follow, lambda _: True)
         except CannotAsk as error:
             return [import_fails.unchecked(str(error))]
 

@@ -79,7 +79,7 @@ class ProjectCode:
         return top in sys.stdlib_module_names or self.holds(top)
 
     def holds(self, top: str) -> bool:
-        return top in self._names
+        return top in self.names
 
     @cached_property
     def _paths(self) -> list[str]:
@@ -87,7 +87,8 @@ class ProjectCode:
         return [PurePath(os.path.relpath(path, self.directory)).as_posix() for path in islice(found, _MOST_FILES)]
 
     @cached_property
-    def _names(self) -> frozenset[str]:
+    def names(self) -> frozenset[str]:
+        """Of its modules and folders."""
         return frozenset(part for path in self._paths for part in path.removesuffix(".py").split("/"))
 
     @cached_property

@@ -6,7 +6,6 @@ import os
 import re
 from pathlib import Path
 from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from envsolve.model.text import Span
 
@@ -18,7 +17,11 @@ def is_remote(address: str) -> bool:
 
 
 def local_path(address: str) -> str:
-    return url2pathname(urlsplit(address).path) if address.startswith("file:") else os.path.expanduser(address)
+    if not address.startswith("file:"):
+        return os.path.expanduser(address)
+    from urllib.request import url2pathname
+
+    return url2pathname(urlsplit(address).path)
 
 
 def locate(address: str, span: Span | None = None) -> str:

@@ -11,10 +11,8 @@ from envsolve.model.machine import Machine
 from envsolve.model.spec import Step, Variant
 from envsolve.model.text import redact
 from envsolve.model.versions import minor
-from envsolve.solvers.conda_step import CondaStep
 from envsolve.solvers.memory import remembered
 from envsolve.solvers.outcomes import Outcome, Solved, SolveOptions, Unreachable, Unsatisfiable
-from envsolve.solvers.pip_step import PipStep
 from envsolve.solvers.state import InstallState, pep440, pypi_names
 from envsolve.solvers.target import SolveTarget
 
@@ -60,6 +58,9 @@ def advance(state: InstallState, step: Step, options: SolveOptions) -> InstallSt
     if not needs_solving(step, state):
         passed = step if step.installer == "apt" else replace(step, pins=(), resolved=True)
         return replace(state, steps=(*state.steps, passed))
+    from envsolve.solvers.conda_step import CondaStep
+    from envsolve.solvers.pip_step import PipStep
+
     options.say(f"solving the {step.installer} requirements")
     return (CondaStep if step.installer == "conda" else PipStep)(step, state, options).solve(step.pins)
 

@@ -157,3 +157,12 @@ def test_an_unknown_gpu_package_is_judged_once_it_is_installed(registry, project
     result = create()
     assert result.status == "ready"
     assert [(own.package, own.code, own.severity) for own in result.findings] == [("acme", "arch-dropped", "warning")]
+
+
+def test_a_package_that_no_release_cures_is_named_with_each_error(registry, project):
+    for version, day in (("1.0", "2020-01-01"), ("2.0.1", "2022-06-01")):
+        registry.wheel("sound", version, uploaded=day, modules={"sound.py": f"raise ValueError('in {version}')"})
+    project(requirements_txt="sound\n", train_py="import sound")
+    commit("2021-01-01")
+    (blocker,) = create().blockers
+    assert blocker.endswith("imports with none of the releases tried: ValueError: in 1.0; then ValueError: in 2.0.1")

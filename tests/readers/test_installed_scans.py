@@ -115,7 +115,5 @@ def test_a_queued_job_has_its_time_and_its_kernels_are_read(install, tmp_path, s
 def test_a_package_that_is_not_needed_fails_with_a_warning(install, tmp_path):
     install("acme", "1.0", {"acme/libacme.so": elf(kernels("70 86")), "acme/__init__.py": b""})
     result = verified(tmp_path, launcher=["env"], needed={"other"})
-    assert (result.verdict, [(own.code, own.severity) for own in result.findings]) == (
-        "pass",
-        [("arch-too-new", "warning")],
-    )
+    assert result.verdict == "pass"
+    assert [(own.code, own.severity) for own in result.findings] == [("arch-too-new", "warning")]
