@@ -5,6 +5,7 @@ from __future__ import annotations
 from importlib import import_module
 
 from envsolve.formats.context import Context
+from envsolve.formats.recipe.recognise import kind_of
 from envsolve.formats.recognition import recognise
 from envsolve.model.errors import InputError
 from envsolve.model.spec import Spec
@@ -21,7 +22,8 @@ def read(path: str, context: Context | None = None) -> Spec:
         raise InputError("not a spec: the file is empty", document.path)
     if not module:
         expected = "an environment, requirements, project or lock file, a Dockerfile or a package listing"
-        raise InputError(f"not a spec: expected {expected}", document.path)
+        cause = "no install command was found in it" if kind_of(path) else f"expected {expected}"
+        raise InputError(f"not a spec: {cause}", document.path)
     spec: Spec = import_module(f"{__name__}.{module}.read").read(document, context)
     _require_understood(spec, context)
     return spec

@@ -234,7 +234,11 @@ def recipe_in(path: str, new_context: Callable[[], Context]) -> ChosenRecipe | N
     """The main recipe of a file named by itself; None if it has none, or is a pasted spec. Raises InputError."""
     context, name = new_context(), os.path.basename(path).lower()
     is_manual = re.fullmatch(_README, name) or INSTALL_PAGE.match(name)
-    if not os.path.isfile(path) or (not is_manual and by_content(context.load(path), context.matrix)):
+    if not os.path.isfile(path):
+        return None
+    claimed = "" if is_manual else by_content(context.load(path), context.matrix)
+    # A listing is pasted into pages. In a script, lines that look like its rows are the arguments of a command.
+    if claimed and (claimed != "listing" or kind_of(path) in ("markdown", "rst")):
         return None
     repository, place = Repository(_root_of(path), new_context), RecipePlace(os.path.normpath(path))
     return ChosenRecipe(repository, place, place.path) if repository.as_on_disk(place) else None

@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from envsolve.commands.context import RunContext
 from envsolve.model.errors import InputError
 
 ENVIRONMENT = "dependencies:\n  - pytorch=1.12\n"
@@ -190,3 +191,24 @@ def test_a_monstrous_page_is_read_or_refused_quickly(recipe, text):
     except InputError as error:
         assert "limit" in error.cause
     assert time.process_time() - start < 3
+
+
+CONTINUED = "pip install torch==1.12.1 \\\n  torchvision==0.13.1 \\\n  triton==2.0.0\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("run.sh", CONTINUED),
+        ("run.sh", "cat > needs.txt <<END\ntriton==2.0.0\nEND\npip install torch==1.12.1\n"),
+        ("USAGE.md", block(CONTINUED)),
+        ("Makefile", f"install:\n\t{CONTINUED}"),
+        ("app.def", f"Bootstrap: docker\nFrom: python:3.8\n%post\n{CONTINUED}"),
+    ],
+)
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_the_lines_of_a_command_are_not_taken_for_a_listing(tree, name, text, newline):
+    tree({name: text.replace("\n", newline).encode()})
+    spec = RunContext({"gpu": "h100"}).read(name)
+    assert (spec.format, str(spec.variants[0].steps[0].pins[0])) == ("recipe", "torch==1.12.1")
+    assert bool(spec.variants[0].image) == name.endswith(".def")

@@ -18,6 +18,8 @@ _DECORATION = (
     r"|^[> \t]{0,20}>|[|`│]+|\*\*|<br ?/?>|</?(?:pre|code|p|details)>"
     r"|\[[a-z]\w{0,20}\](?!\S)"  # `[pip3]` before a row, and `[mkl]` within an old one.
 )
+_CONTINUED_INSTALL = r"\binstall\b(?:[^\r\n\\]{0,1000}\\[ \t]{0,20}(?:\r\n?|\n)){1,1000}[^\r\n]*"
+"""A command with a requirement on each line, which would pass for rows."""
 
 
 def read(document: Document, context: Context) -> Spec:
@@ -26,6 +28,7 @@ def read(document: Document, context: Context) -> Spec:
         raise InputError(f"larger than the limit of {MAX_CHARACTERS >> 20} MiB for a listing", document.path)
     # Markdown and the tags before rows are blanked, not removed, so that offsets still hold.
     text = re.sub(_DECORATION, lambda match: " " * len(match[0]), document.text)
+    text = re.sub(_CONTINUED_INSTALL, lambda match: re.sub(r"[^\r\n]", " ", match[0]), text)
     rows = tables.rows(document, text, context.matrix)
     platform = host.platform(text)
     pins, builds = reports.with_reported(document, text, rows.pins, platform, context.matrix)

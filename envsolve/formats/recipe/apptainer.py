@@ -12,8 +12,8 @@ from envsolve.formats.shell.text import Stretch, Text, lines
 from envsolve.formats.shell.words import Word, expand
 from envsolve.model.spec import Gap
 
-HEADER = re.compile(r"(?im)^[ \t]*bootstrap[ \t]*:[ \t]*([\w-]+)")
-_FROM = re.compile(r"(?im)^[ \t]*from[ \t]*:[ \t]*(?:docker://)?([^\s#]+)")
+HEADER = re.compile(r"(?i)(?<![^\r\n])[ \t]*bootstrap[ \t]*:[ \t]*([\w-]+)")
+_FROM = re.compile(r"(?i)(?<![^\r\n])[ \t]*from[ \t]*:[ \t]*(?:docker://)?([^\s#]+)")
 
 
 def build(reading: ScriptReading) -> Host:
