@@ -160,14 +160,31 @@ class _CondaRun:
 
     def _unlisted(self, want: _FrameworkWanted) -> Build | None:
         """Its build string tells its CUDA, or the solver matches it to the toolkit."""
-        pin, role, toolkit = want.pin, want.role, self.builds.toolkit
-        version = stated_version(pin)
-        build = described.from_label(pin.name, version, pin.build, role, self.interpreter)
-        if build is None and toolkit and "cpu-too" not in role.traits and "no-kernels" not in role.traits:
+        pin, role = want.pin, want.role
+        version, toolkit = stated_version(pin), self._pinned_cuda(role)
+        build = described.of_conda(pin, version, role, self.interpreter)
+        may_be_for_cpu = "cpu-too" in role.traits and "jit" not in role.traits
+        if build is None and toolkit and not may_be_for_cpu:
             source = "conda matches the build to the pinned toolkit"
             build = Build(pin.name, version, "", self.interpreter.platform, cuda=toolkit, source=source)
         build = build or self._of_its_time(pin)
         return build and replace(build, origin=places.UNKNOWN_CHANNEL, runtime="conda")
+
+    def _pinned_cuda(self, role: PackageRole) -> str:
+        """The CUDA that the selectors hold a package to; empty when they leave it open.
+
+        A package without kernels is judged by this alone, so a range gives no more than its one major, and a selector
+        that serves another framework does not count.
+        """
+        if "no-kernels" not in role.traits:
+            return self.builds.toolkit
+        earlier = {own.name: own.pin for own in self.builds.present.values() if own.named and own.from_conda}
+        others = self.matrix.with_trait("selects-for", "conda")
+        names = [name for name in self.matrix.with_trait("selects-cuda", "conda") if name not in others]
+        pins = (given.get(name) for given in (self.builds.pins, earlier) for name in names)
+        allowed = next((cuda_allowed(pin) for pin in pins if pin and pin.constraint), [])
+        majors = {str(major(version)) for version in allowed}
+        return allowed[0] if len(allowed) == 1 else majors.pop() if len(majors) == 1 else ""
 
     def _of_its_time(self, pin: Pin) -> Build | None:
         """A release whose wheels predate CUDA 11 cannot be built with it by conda either."""
@@ -184,7 +201,7 @@ class _CondaRun:
         if base and not pin.exact:
             paired = [own for own, partners in self.matrix.partners(pin.name).items() if base.version in partners]
             version = next((own for own in reversed(paired) if pin.allows(own)), version)
-        build = described.from_label(pin.name, version, pin.build, role, self.interpreter) if role.base else None
+        build = described.of_conda(pin, version, role, self.interpreter) if role.base else None
         return self._package(pin, role, version, build and replace(build, origin=places.UNKNOWN_CHANNEL))
 
     def _lands_on(self, pin: Pin, found: Mapping[str, Package]) -> str:

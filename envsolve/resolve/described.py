@@ -36,6 +36,12 @@ def from_label(name: str, version: str, label: str, kind: PackageRole, interpret
     )
 
 
+def of_conda(pin: Pin, version: str, kind: PackageRole, interpreter: Interpreter) -> Build | None:
+    """The build behind a build string, or a version such as `1.0.2.cu117`."""
+    builds = (from_label(pin.name, version, label, kind, interpreter) for label in (pin.build, version))
+    return next(filter(None, builds), None)
+
+
 def of_wheel(pin: Pin, step: Step, kind: PackageRole, interpreter: Interpreter, matrix: Matrix) -> Build | None:
     """The build behind a wheel's address, a local version, a name such as `cudf-cu12`, or a page of prebuilt wheels."""
     version, local = stated_version(pin), pin.exact.partition("+")[2]
@@ -43,7 +49,8 @@ def of_wheel(pin: Pin, step: Step, kind: PackageRole, interpreter: Interpreter, 
         return None
     pages = [pin.source, *(source.address for source in step.sources)] if kind.role == "extension" else []
     folder = "/".join(pin.url.replace("%2B", "+").split("/")[-3:-1])
-    for label in (local, folder, pin.name, *(page for page in pages if torch_in(page))):
+    own_pages = (page for page in pages if torch_in(page) or (f"/{pin.name}/" in page and not kind.base))
+    for label in (local, folder, pin.name, *own_pages):
         if found := from_label(pin.name, version, label.lower(), kind, interpreter):
             if label == local and kind.base and not found.requires and torch_in(folder):
                 found = replace(found, requires=(f"{kind.base}=={torch_in(folder)}.*",))

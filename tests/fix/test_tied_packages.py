@@ -136,3 +136,15 @@ def test_a_pip_section_may_not_overwrite_the_torch_under_condas_torchvision(fix,
     errors = [own for own in envsolve.audit(tmp_path / "before.yml", gpu="a100").findings if own.severity == "error"]
     assert [(own.code, own.package) for own in errors] == [("companion-mismatch", "torchvision")]
     assert "torch==1.12.1" in fix(spec, "a100", "environment.yml", driver="580")[1]
+
+
+def test_a_conda_package_without_kernels_follows_the_toolkit(fix):
+    spec = conda("python=3.12", "pycuda", "cuda-version=13.0", channels="conda-forge")
+    assert fix(spec, "t4", "environment.yml", driver="535")[1] == spec.replace("13.0", "12.9")
+
+
+def test_a_conda_package_named_for_an_old_cuda_blocks_the_fix_by_name(fix):
+    spec = conda("python=3.7", "pytorch=1.6.0", "cudatoolkit=10.1", "dgl-cuda10.1")
+    result, text = fix(spec, "rtx3090", "environment.yml", driver="535")
+    assert (result.status, text) == ("impossible", spec)
+    assert "dgl-cuda10.1" in result.blockers[0]

@@ -137,3 +137,72 @@ def test_a_fix_adds_the_missing_libraries_and_shows_the_way_to_them(tmp_path):
     assert envsolve.fix(spec, gpu="a100", driver="580", offline=True, write=True).status == "fixed"
     assert 'ctranslate2==4.4.0 nvidia-cublas-cu12 "nvidia-cudnn-cu12==8.*"' in spec.read_text()
     assert "LD_LIBRARY_PATH=/usr/local/lib/python3.11/site-packages/nvidia/cublas/lib:" in spec.read_text()
+
+
+def conda(*pins):
+    return "channels: [pytorch, conda-forge]\ndependencies:\n" + "".join(f"  - {pin}\n" for pin in pins)
+
+
+@pytest.mark.parametrize(
+    ("pins", "gpu", "driver", "errors"),
+    [
+        ("cudf=25.10 cuda-version=13.0", "a100", "535", ["driver-too-old"]),
+        ("cudf=25.10 cuda-version=13.0", "v100", "580", ["arch-dropped"]),
+        ("cudf=25.10 cuda-version=12.9", "v100", "535", []),
+        ("rapids=25.10 cuda-version>=12.2,<=12.9", "a100", "535", []),
+        ("rapids=25.10 cuda-version>=12.2,<=12.9", "a100", "470", ["driver-too-old"]),
+        ("cuvs=25.10 cuda-version=13", "a100", "535", ["driver-too-old"]),
+        ("cudf=0.14 cudatoolkit=10.2", "a100", "535", ["arch-too-new"]),
+        ("cudf=0.14 cudatoolkit=11.0", "a100", "535", ["no-such-build"]),
+        ("cuml=23.02 cuda-version=12.0", "a100", "535", ["no-such-build"]),
+        ("cuml=24.10 cuda-version=13.0", "a100", "580", ["no-such-build"]),
+        ("cuml=25.08 cuda-version=11.8", "a100", "580", ["no-such-build"]),
+        ("cuml=25.06 cuda-version=11.8", "a100", "580", []),
+        ("pycuda cuda-version=13.0", "t4", "535", ["driver-too-old"]),
+        ("openmm=8.1 cuda-version=12.6", "t4", "550", ["ptx-too-new"]),
+        ("openmm=8.1 cuda-version=12.4", "t4", "550", []),
+        ("openmm=8.1 cuda-version>=12,<13", "t4", "550", []),
+        ("numba cuda-version=12.6", "t4", "550", []),
+    ],
+)
+def test_an_unlisted_conda_package_is_judged_by_the_pinned_cuda(audit, pins, gpu, driver, errors):
+    result = audit(conda(*pins.split()), gpu, driver=driver)
+    assert [finding.code for finding in result.findings if finding.severity == "error"] == errors
+    assert result.verdict == ("fail" if errors else "pass")
+
+
+def test_the_cuda_of_an_earlier_conda_step_still_holds(codes):
+    steps = "RUN conda install -y cuda-version=13.0\nRUN conda install -y -c rapidsai cudf=25.10"
+    assert codes(f"FROM condaforge/miniforge3\n{steps}", driver="535") == ["driver-too-old"]
+
+
+@pytest.mark.parametrize(
+    ("text", "gpu", "names"),
+    [
+        (conda("cudf=25.10"), "a100", ["cudf"]),
+        (conda("cudf=24.10", "cuda-version>=12"), "a100", ["cudf"]),
+        (conda("cudf=23.02", "pytorch-cuda=12.1"), "a100", ["cudf"]),
+        (conda("cuml", "cuda-version=12.2"), "a100", []),
+        (conda("cuml", "cuda-version=12.2"), "p100", ["cuml"]),
+        (conda("cuml<24.2", "cuda-version=12.0"), "p100", []),
+        (conda("dgl-cuda10.1"), "rtx3090", ["dgl-cuda10.1"]),
+        (conda("faiss-gpu=1.7.2", "cudatoolkit=11.1"), "rtx3090", ["faiss-gpu"]),
+        (conda("pytorch=1.12.1", "cudatoolkit=11.3", "dgl=1.0.2.cu102"), "a100", ["dgl"]),
+        (conda("pytorch=1.12.1", "cudatoolkit=11.3", "dgl=1.0.2.cu113"), "a100", []),
+        (conda("acme", "cuda-version=13.0"), "a100", ["cuda-version"]),
+        (conda("acme", "cudatoolkit=10.2"), "a100", ["cudatoolkit"]),
+        (conda("acme", "cudatoolkit=10.2"), "v100", []),
+        ("cugraph-cu12", "p100", ["cugraph-cu12"]),
+        ("cugraph-cu12", "a100", []),
+        ("tensorrt==8.6.1", "a100", ["tensorrt"]),
+        ("tensorrt==10.4.0\ntensorrt-cu12==10.4.0", "a100", []),
+        ("sglang[all]==0.4.8", "v100", ["sglang"]),
+        ("ultralytics[all]", "a100", []),
+        ("-f https://a.example/llama-cpp-python/whl/cu124\nllama-cpp-python", "a100", ["llama-cpp-python"]),
+        ("-f https://a.example/whl/cu124\nllama-cpp-python", "a100", []),
+    ],
+)
+def test_a_choice_that_decides_and_cannot_be_told_is_no_pass(audit, text, gpu, names):
+    result = audit(text, gpu, driver="535", python_version="3.10")
+    assert [finding.package for finding in result.findings if finding.undecided] == names
+    assert {finding.code for finding in result.findings if finding.undecided} <= {"not-judged"}
