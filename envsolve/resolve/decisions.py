@@ -48,12 +48,14 @@ class UvOrder:
     _late: set[str] = field(default_factory=set)
     _clashes: set[tuple[str, str, str]] = field(default_factory=set)
     _pinned: set[str] = field(default_factory=set)
+    _limits: dict[str, Sequence[Pin]] = field(default_factory=dict)
     _settled: list[str] = field(default_factory=list)
     _tried: dict[str, tuple[str, set[str]]] = field(default_factory=dict)
 
     def rank(self, pins: Sequence[Pin], constraints: Sequence[Pin]) -> tuple[int, ...]:
         name = pins[0].name
         self.met.setdefault(name)
+        self._limits[name] = pins
         return (
             self._settled.index(name) if name in self._settled else len(self._settled),
             not any(pin.url for pin in pins),
@@ -65,14 +67,17 @@ class UvOrder:
     def consider(self, name: str, version: str, requires: Sequence[Pin]) -> None:
         """Note a release that is being tried. Raises OrderChanged.
 
-        A package that it pins exactly moves to the front, and stays there even if the release is then turned down.
+        A package that it pins exactly moves to the front, and stays there even if the release is then turned down,
+        unless the pin was already ruled out.
         """
         self.met.update(dict.fromkeys(pin.name for pin in requires))
         previous, pinned = self._tried.get(name, (version, set()))
         if previous != version and (fresh := pinned - self._pinned - set(self._tried)):
             self._pinned |= fresh
             self._restart(list(self._tried)[: list(self._tried).index(name)])
-        self._tried[name] = version, {pin.name for pin in requires if pin.exact}
+        exact = (pin for pin in requires if pin.exact)
+        possible = (pin for pin in exact if all(limit.allows(pin.exact) for limit in self._limits.get(pin.name, ())))
+        self._tried[name] = version, {pin.name for pin in possible}
 
     def _restart(self, settled: list[str]) -> None:
         self._settled, self._tried = settled, {}

@@ -15,7 +15,7 @@ from tests.solvers.registries import Registry
 
 SEQUENCES = int(os.environ.get("INSTALL_SEQUENCES", "30"))
 FAMILIES = 5
-KNOWN_TO_DIFFER = {254: "under `--resolution lowest`, uv downgrades an installed package that the model keeps"}
+ONCE_WRONG = {254}
 MACHINE = Machine(python=f"3.{sys.version_info.minor}")
 
 pytest.importorskip("pip", minversion="25.1", reason="older pips decide requirements in another order")
@@ -57,10 +57,8 @@ def modelled(folder, sequence, matrix):
     return select(spec.variants[0], MACHINE, matrix)
 
 
-@pytest.mark.parametrize("seed", range(SEQUENCES))
-def test_the_stack_is_what_the_installers_install(environment, families, tmp_path, request, seed):
-    if seed in KNOWN_TO_DIFFER:
-        request.applymarker(pytest.mark.xfail(reason=KNOWN_TO_DIFFER[seed]))
+@pytest.mark.parametrize("seed", sorted({*range(SEQUENCES), *ONCE_WRONG}))
+def test_the_stack_is_what_the_installers_install(environment, families, tmp_path, seed):
     registry, matrix = families[seed % FAMILIES]
     environment.clear()
     done = []
