@@ -86,6 +86,18 @@ class Result:
         return jupyter.render(self._outline())
 
 
+class ResultWithSources(Result):
+    """One whose findings may lie in the project's own code, which is no part of the spec."""
+
+    def _line(self, span: Span) -> str | None:
+        import linecache
+
+        if span.file in self._documents:
+            return super()._line(span)
+        linecache.checkcache(span.file)
+        return linecache.getline(span.file, span.line).rstrip("\n")
+
+
 def tally(entries: Sequence[Entry]) -> str:
     return finding_report.tally([entry.finding for entry in entries for _ in range(entry.times)])
 

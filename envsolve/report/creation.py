@@ -9,9 +9,8 @@ from typing import Any, Literal
 
 from envsolve.model.changes import LineChange
 from envsolve.model.checks import Check
-from envsolve.model.text import Span
 from envsolve.report import fixes
-from envsolve.report.base import Result, records
+from envsolve.report.base import ResultWithSources, records
 from envsolve.report.checks import check_records, check_tables
 from envsolve.report.outline import Outline
 from envsolve.report.style import count
@@ -24,7 +23,7 @@ _PROOFS = {
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Creation(Result):
+class Creation(ResultWithSources):
     """The result of `create`. `findings` holds what still fails, or may."""
 
     status: Literal["ready", "failed", "impossible", "undecided"]
@@ -59,14 +58,6 @@ class Creation(Result):
             "checks": check_records(self.checks),
             **super()._json(),
         }
-
-    def _line(self, span: Span) -> str | None:
-        import linecache
-
-        if span.file in self._documents:
-            return super()._line(span)
-        linecache.checkcache(span.file)
-        return linecache.getline(span.file, span.line).rstrip("\n")
 
     def _outline(self, verbose: bool = False) -> Outline:
         shown = [

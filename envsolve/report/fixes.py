@@ -10,8 +10,7 @@ from typing import Any, Literal
 from envsolve.model.changes import LineChange
 from envsolve.model.checks import Check
 from envsolve.model.findings import Finding
-from envsolve.model.text import Span
-from envsolve.report.base import Result, records, tally
+from envsolve.report.base import ResultWithSources, records, tally
 from envsolve.report.checks import check_records, check_tables
 from envsolve.report.outline import Entry, Outline, Table
 from envsolve.report.style import hidden
@@ -23,7 +22,7 @@ _WIDTH = 40
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Fix(Result):
+class Fix(ResultWithSources):
     """The result of `fix`. `findings` holds what remains."""
 
     status: FixStatus
@@ -56,15 +55,6 @@ class Fix(Result):
             "checks": check_records(self.checks),
             **super()._json(),
         }
-
-    def _line(self, span: Span) -> str | None:
-        """The project's own sources, in which `removed-api` lies, are no part of the spec."""
-        import linecache
-
-        if span.file in self._documents:
-            return super()._line(span)
-        linecache.checkcache(span.file)
-        return linecache.getline(span.file, span.line).rstrip("\n")
 
     def _entries(self, findings: Sequence[Finding], verbose: bool) -> list[Entry]:
         return super()._entries(_remaining(findings), verbose)

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import subprocess
 from dataclasses import replace
 
@@ -115,8 +116,9 @@ def test_the_framework_is_the_one_that_conda_solves_for(world, tmp_path, seed):
         assert "Unsatisfiable" in done.stdout, done.stdout + done.stderr
         assert not own or not own.build or own.build.origin == "conda:unknown", text
         return
-    solved = dict(each.rpartition("::")[2].split("==") for each in json.loads(done.stdout)["dependencies"])
-    assert f"{own.version}={own.build.build.replace('{X.Y}', stack.python)}" == solved["blaze"], text
+    # conda's releases print this plan in different forms, each with the version and then the build.
+    build = own.build.build.replace("{X.Y}", stack.python)
+    assert re.search(rf"blaze(==|-){re.escape(own.version)}[=-]{re.escape(build)}\b", done.stdout), text
 
 
 @pytest.mark.parametrize("wanted", ["blaze", "blaze==2.1.0", "tuner==1.0.0", "blaze-vision"])
