@@ -101,5 +101,5 @@ class Group:
 
     def __str__(self) -> str:
         sass = " ".join(f"sm_{target}" for target in self.sass) or "no cubins"
-        ptx = " ".join(f"compute_{target.arch.sm}{target.suffix}" for target in self.ptx)
+        ptx = " ".join(dict.fromkeys(f"compute_{target.arch.sm}{target.suffix}" for target in self.ptx))
         return f"{sass}, with PTX for {ptx}" if ptx else f"{sass}, without PTX"
