@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+import envsolve
 from envsolve.environments.loading import load
 from envsolve.environments.runner import launch
 from envsolve.environments.scripts.survey import locate
@@ -38,10 +39,12 @@ def own_sm(bare_python):
     return sm
 
 
-def test_every_check_passes():
+def test_the_checks_fail_for_just_the_packages_that_the_audit_faults():
     result = launch(sys.executable, full=True, compiles=bool(shutil.which("nvcc")))
-    assert [check for check in result.checks if check.status != "pass"] == []
-    assert result.verdict == "pass"
+    errors = (finding for finding in envsolve.audit(env=sys.executable).findings if finding.severity == "error")
+    faulted = {finding.package.partition("-")[0] for finding in errors}
+    assert {check.name.split()[0] for check in result.checks if check.status != "pass"} == faulted
+    assert result.verdict == ("fail" if faulted else "pass")
 
 
 def test_a_hidden_gpu():

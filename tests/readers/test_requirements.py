@@ -1,5 +1,6 @@
 import pytest
 
+import envsolve
 from envsolve.formats import read
 from envsolve.formats.context import Context
 from envsolve.formats.local_projects import compiles
@@ -162,3 +163,17 @@ def test_overrides_stand_in_for_files(project):
     project("-r a.txt", {"a.txt": "torch==1.0"})
     spec = read("requirements.txt", Context({"a.txt": Document("a.txt", "torch==2.0")}))
     assert step(spec).pins[0].exact == "2.0"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("pip install torch==1.12.1\npip install tqdm\n", "this is a command"),
+        ("torch==1.12.1 torchvision==0.13.1\n", "a line of its own"),
+        ('"torch==1.12.1"\n"tqdm"\n', "takes no quotes"),
+    ],
+)
+def test_a_file_that_pip_would_refuse_is_refused_with_the_cause(tmp_path, text, cause):
+    (tmp_path / "requirements.txt").write_text(text)
+    with pytest.raises(InputError, match=f"requirements.txt:1: .*{cause}"):
+        envsolve.audit(tmp_path / "requirements.txt", gpu="h100")

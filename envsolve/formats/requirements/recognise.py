@@ -12,6 +12,7 @@ from envsolve.matrix.catalogue import Matrix
 _TELLING = re.compile(r"^-[rce][ \t]|^--(?:extra-)?index-url|(?:[=<>~]=|[<>]) ?\d|git\+|\.whl\b")
 _EXPORTED = re.compile(r"[^=\s]+=[^=\s*]+=[^=\s*]+$")
 _FOR_CONDA = re.compile(r"[\w.:/-]{1,200} ?= ?\d")
+_NEAR_MISS = r"^[\w.-]+[ \t]*(?:[=<>~!]+ ?|[ \t])\d|\w[=>]=\d|^pip3? install "
 
 
 def claim(sample: Sample) -> Claim | None:
@@ -29,7 +30,7 @@ def claim(sample: Sample) -> Claim | None:
 def is_named(sample: Sample) -> bool:
     lines = sample.lines
     if has_usual_name(sample.document.path):
-        near_miss = any(re.match(r"[\w.-]+[ \t]*(?:[=<>~!]+ ?|[ \t])\d", line) for line in lines)
+        near_miss = any(re.search(_NEAR_MISS, line) for line in lines)
         return not lines or near_miss or any(map(_is_entry, lines))
     return sample.name in ("-", "<stdin>") and bool(lines) and all(map(_is_entry, lines))
 

@@ -41,7 +41,7 @@ def parse_requirement(text: str, span: Span | None) -> Pin:
         return _from_address(text, span)
     head = _HEAD.match(text)
     if not head:
-        raise ValueError("expected a package name")
+        raise ValueError("a requirement takes no quotes" if text[:1] in ("'", '"') else "expected a package name")
     name, extras, rest = canonical(head[1]), _extras(head[2]), text[head.end() :]
     if rest.startswith("@"):
         pin = _from_address(rest[1:].strip(), span)
@@ -65,6 +65,10 @@ def _clause(text: str) -> str:
     if not match:
         if re.match(r"=\s*\d", text):
             raise ValueError("pip writes a version with `==`; a single `=` is conda's")
+        if re.match(r"install\s", text):
+            raise ValueError("this is a command; a requirement is only the package and its version")
+        if re.match(r"[=!~<>]+\s*\d\S*\s+[A-Za-z][\w.-]*[=~<>]", text):
+            raise ValueError("each requirement needs a line of its own")
         raise ValueError("expected a version such as `==1.2` after the name")
     operator, version = match[1], match[2].lower()
     if operator == "===":
