@@ -23,6 +23,11 @@ def cuda_in(text: str) -> str:
     return ".".join(filter(None, match.groups())) if match else ""
 
 
+def without_cuda(version: str) -> str:
+    """The release in a conda version that goes on to name its build: `1.0.2.cu102`, `2.4.0.th24.cu124`."""
+    return re.sub(r"([._+]th\d+)?[._+]cu(da)?\d.*", "", version)
+
+
 def lacks_cuda(text: str) -> bool:
     """Whether a local version, an index or a build string names a processor other than NVIDIA's."""
     return bool(re.search(r"(?<![a-z])(cpu|rocm|xpu|eigen_|mkl_py)", text)) and not cuda_in(text)

@@ -148,3 +148,14 @@ def test_a_conda_package_named_for_an_old_cuda_blocks_the_fix_by_name(fix):
     result, text = fix(spec, "rtx3090", "environment.yml", driver="535")
     assert (result.status, text) == ("impossible", spec)
     assert "dgl-cuda10.1" in result.blockers[0]
+
+
+@pytest.mark.parametrize("name", ["cudf", "cuvs"])
+def test_a_pinned_release_without_kernels_stays_while_the_toolkit_moves(fix, name):
+    spec = conda(f"{name}=25.10", "cuda-version=13.0", channels="conda-forge")
+    assert fix(spec, "a100", "environment.yml", driver="535")[1] == spec.replace("13.0", "12.9")
+
+
+def test_a_new_bound_leaves_out_the_cuda_in_a_version(fix):
+    spec = conda("python=3.9", "pytorch=1.12.1", "cudatoolkit=10.2", "dgl=1.0.2.cu102")
+    assert "  - dgl>=1.0.2\n" in fix(spec, "a100", "environment.yml", driver="535")[1]

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from envsolve.matrix import places
 from envsolve.matrix.catalogue import Matrix
+from envsolve.matrix.labels import without_cuda
 from envsolve.model.build import Build
 from envsolve.model.changes import Change, PinChange, SettingChange, SourceChange
 from envsolve.model.spec import Pin, Source
@@ -58,7 +59,8 @@ def companion(old: Package, version: str, base: Package, matrix: Matrix) -> Iter
 def any_later_build(old: Package, base: Package) -> Iterator[PinChange]:
     """Let the solver take the first release that has a build for the framework."""
     if old.pin:
-        new = replace(old.pin, constraint=f">={old.version}" if old.version else old.pin.constraint, build="")
+        release = without_cuda(old.version)
+        new = replace(old.pin, constraint=f">={release}" if release else old.pin.constraint, build="")
         if base.build and base.build.origin == places.FORGE:  # Other channels do not build for conda-forge's framework.
             new = replace(new, source="")
         yield PinChange(old.step, old.pin, new, f"{old.name} needs a build for {base.release}")

@@ -9,7 +9,7 @@ from itertools import zip_longest
 
 from envsolve.matrix import places
 from envsolve.matrix.catalogue import Matrix
-from envsolve.matrix.labels import cuda_in, torch_in
+from envsolve.matrix.labels import cuda_in, torch_in, without_cuda
 from envsolve.model.changes import Change, PinChange, SourceChange
 from envsolve.model.spec import Pin, Source
 from envsolve.model.stack import Package, Stack
@@ -75,5 +75,5 @@ def for_new_framework(stack: Stack, old: Package, new: Package, matrix: Matrix) 
             yield SourceChange(new.step, source, Source("channel", stem + label + name), reason)
     for pin in (pin for pin in step.pins if pin.build and not matrix.role(pin.name, "conda")):
         if torch_in(pin.build) not in ("", minor(new.version)) or (other_cuda and cuda_in(pin.build)):
-            unpinned = replace(pin, constraint=f">={pin.exact}" if pin.exact else pin.constraint, build="")
-            yield PinChange(new.step, pin, unpinned, f"that build is for {old}")
+            constraint = f">={without_cuda(pin.exact)}" if pin.exact else pin.constraint
+            yield PinChange(new.step, pin, replace(pin, constraint=constraint, build=""), f"that build is for {old}")

@@ -111,7 +111,8 @@ class Pairs:
         allowed = requirements.conda_cudas(build, self.goal.matrix) if build.conda else None
         if allowed is not None and not any(own.startswith(minor(kit.cuda)) for own in allowed):
             return False
-        if build.origin == places.UNKNOWN_CHANNEL and not package.floats and major(kit.cuda) != major(build.cuda):
+        tied = build.origin == places.UNKNOWN_CHANNEL and not package.floats and "no-kernels" not in package.kind.traits
+        if tied and major(kit.cuda) != major(build.cuda):
             return False
         from_outside = build.runtime == "system" and not package.extras and not option.stays
         if (
