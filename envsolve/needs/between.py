@@ -177,14 +177,21 @@ def _cuda_of_base(package: Package, stack: Stack, matrix: Matrix) -> Iterator[Cu
 
 
 def defects(package: Package, stack: Stack, matrix: Matrix) -> Iterator[Row]:
-    """The rows of `defects.csv` that fit a build and its system. They describe the makers' builds, not an image's."""
+    """The rows of `defects.csv` that fit a build and its system. None describes the builds inside an image."""
     if package.build and (package.build.origin == "image" or package.build.cpu_only):
         return
     for row in matrix.rows("defects", package.project, package.version):
         conditions = ((row["cuda"], minor(package.cuda)), (row["glibc"], stack.glibc))
         holds = all(not wanted or (have and pip_allows(wanted, have)) for wanted, have in conditions)
-        if holds and row["platform"] in ("", stack.platform):
+        if holds and row["platform"] in ("", stack.platform) and _is_from(package, row["origin"]):
             yield row
+
+
+def _is_from(package: Package, origin: str) -> bool:
+    """A row's `origin` is a build's own, or `pip` for whatever pip installs from any source."""
+    if origin == "pip":
+        return not package.from_conda
+    return origin in ("", package.build.origin if package.build else "")
 
 
 def _conflicts(package: Package, stack: Stack, matrix: Matrix) -> Iterator[KnownConflict]:

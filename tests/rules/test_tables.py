@@ -93,3 +93,12 @@ def test_dgl_has_libraries_for_a_range_of_torch_releases(audit, torch, fails):
 def test_every_table_is_described():
     page = Path(__file__).parents[2].joinpath("docs", "matrix-data.md").read_text(encoding="utf-8")
     assert [name for name in os.listdir(DATA) if name.endswith(".csv") and f"`{name}`" not in page] == []
+
+
+@pytest.mark.parametrize(
+    ("install", "fails"),
+    [("pip install torch==2.7.1 flash-attn==2.8.2", True), ("conda install flash-attn=2.8.2", False)],
+)
+def test_a_defect_of_the_wheels_spares_condas_builds(audit, install, fails):
+    findings = audit(f"FROM nvidia/cuda:12.6.3-devel-ubuntu20.04\nRUN {install}", python_version="3.10").findings
+    assert [own.severity for own in findings if "GLIBC_2.32" in own.symptom] == ["error"] * fails
