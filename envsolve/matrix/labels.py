@@ -41,8 +41,17 @@ def torch_in(text: str) -> str:
     if match[1]:
         return f"{match[1]}.{match[2]}"
     digits = match[4]
-    # `pyt1110` and `pyt201` end in a patch number; `pt113` and `pt21` do not.
-    return f"{match[3]}.{digits[:-1] if match[0].startswith('pyt') and len(digits) > 1 else digits}"
+    if match[0].startswith("torch21") and len(digits) == 2:  # `torch210` is 2.1.0 to some makers, and 2.10 to others.
+        return ""
+    # `pyt1110`, `pyt201` and `torch260` end in a patch number; `pt113`, `pt21` and `torch113` do not.
+    is_a_minor = not match[0].startswith("pyt") and re.fullmatch(r"1\d", digits)
+    return f"{match[3]}.{digits if is_a_minor or len(digits) == 1 else digits[:-1]}"
+
+
+def tagged_version(address: str) -> str:
+    """The release that a repository's address is pinned to: `….git@v0.7.4`."""
+    match = re.search(r"@[vV]?(\d+(?:\.\d+)+)(?:#|$)", address)
+    return match[1] if match else ""
 
 
 def is_gpu_image(reference: str) -> bool:
@@ -56,7 +65,7 @@ def is_gpu_image(reference: str) -> bool:
 
 def is_gpu_name(pin: Pin) -> bool:
     """Whether a name (`-gpu`, `-cu12`) or a local version (`+cu118`) marks a package as GPU code."""
-    named = re.search(r"-(gpu|cuda-?\d*x?|cu\d{2,3}x?)(-|$)", pin.name)
+    named = re.search(r"-(gpu|cuda-?\d*x?|cu\d{2,3}(x|mkl)?)(-|$)", pin.name)
     return bool(named or cuda_in(pin.constraint.partition("+")[2]))
 
 

@@ -130,6 +130,11 @@ def test_an_unknown_source_never_proves_an_absence(audit):
         ("pt113cu117", "11.7", "1.13"),
         ("cu12torch2.10cxx11abitrue", "12", "2.10"),
         ("whl/torch-2.1.0+cu118.html", "11.8", "2.1"),
+        ("torch260cu126", "12.6", "2.6"),
+        ("torch200cu118", "11.8", "2.0"),
+        ("torch2100cu128", "12.8", "2.10"),
+        ("torch113cu117", "11.7", "1.13"),
+        ("torch210cu121", "12.1", ""),
         ("py38_cu113_pyt1110", "11.3", "1.11"),
     ],
 )
