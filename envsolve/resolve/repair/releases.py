@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import count
 
 from envsolve.matrix import cuda, places
-from envsolve.matrix.labels import cuda_in, stated_version
+from envsolve.matrix.labels import cuda_in, stated_version, torch_in
 from envsolve.model.build import Build
 from envsolve.model.spec import Pin
 from envsolve.model.stack import Package, Stack
@@ -85,6 +85,10 @@ class Releases:
         if old.from_conda and not partners:
             return
         versions = sorted(self._versions, key=self._distances.__getitem__)
+        if (
+            old.kind.role == "dependent" and not old.floats
+        ):  # An earlier major is another API; the framework moves first.
+            versions = [own for own in versions if major(own) >= major(old.version)]
         if partners and base_release:
             paired = [own for own in versions if base_release.partition(".post")[0] in partners.get(own, ())]
             versions = sorted(paired, key=lambda own: (own == old.version, order(own)), reverse=True)
@@ -101,7 +105,11 @@ class Releases:
         if not old.kind.base or not old.pin or old.pin.url or self.matrix.partners(old.name) or cuda_in(old.name):
             return False
         on_a_page = old.build and old.build.origin == places.UNKNOWN and old.build.requires
-        return old.from_conda or bool(on_a_page and "from-repository" not in old.kind.traits)
+        # From one page for all releases of the framework, a pin without its local version takes the highest again.
+        pages = [own.address for own in self.stack.variant.steps[old.step].sources if own.kind == "find-links"]
+        pages = [page for page in pages if places.index(page).origin != places.INDEX]
+        chosen_by_page = not pages or any(map(torch_in, pages))
+        return old.from_conda or bool(on_a_page and chosen_by_page and "from-repository" not in old.kind.traits)
 
     @cached_property
     def _names(self) -> list[str]:
