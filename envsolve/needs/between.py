@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from envsolve.matrix import cuda
 from envsolve.matrix.catalogue import Matrix
+from envsolve.matrix.labels import tagged_version
 from envsolve.matrix.places import CHANNEL, PYPI, UNKNOWN_CHANNEL
 from envsolve.matrix.roles import Row
 from envsolve.model.findings import ALL, Evidence
@@ -17,6 +18,13 @@ from envsolve.needs.markers import Interpreter
 
 _COMPANION = "companion-mismatch"
 _PLUGIN = Evidence("a plugin is released with its framework", "documented", "jax-ml/jax:setup.py")
+
+
+class SourceConflict(KnownConflict):
+    """A conflict with a release's names or headers, which conda's build of it has too."""
+
+    def met_by(self, other: Package) -> bool:
+        return not pip_allows(self.constraint, other.full_version)
 
 
 def needs_of(package: Package, stack: Stack, matrix: Matrix) -> list[PackageNeed]:
@@ -81,7 +89,8 @@ def _abi(package: Package, stack: Stack, matrix: Matrix) -> Iterator[ReleaseNeed
         role = matrix.role(pin.name, "pip") if pin and pin.constraint else None
         if not (build and pin and role):
             continue
-        scope = f"the compiled extensions of {package.name}" if text in build.optional else ALL
+        required = text not in build.optional or ("all-compiled" in package.kind.traits and package.named)
+        scope = ALL if required else f"the compiled extensions of {package.name}"
         evidence = Evidence(
             f"the compiled code of {package.release} loads only beside {text}", build.basis, build.source
         )
@@ -178,20 +187,23 @@ def _cuda_of_base(package: Package, stack: Stack, matrix: Matrix) -> Iterator[Cu
 
 def defects(package: Package, stack: Stack, matrix: Matrix) -> Iterator[Row]:
     """The rows of `defects.csv` that fit a build and its system. None describes the builds inside an image."""
-    if package.build and (package.build.origin == "image" or package.build.cpu_only):
+    build = package.build
+    if package.kind.role == "dependency" or (build and (build.origin == "image" or build.cpu_only)):
         return
-    for row in matrix.rows("defects", package.project, package.version):
+    version = package.version or tagged_version(package.pin.url if package.pin and package.named else "")
+    for row in matrix.rows("defects", package.project, version):
         conditions = ((row["cuda"], minor(package.cuda)), (row["glibc"], stack.glibc))
         holds = all(not wanted or (have and pip_allows(wanted, have)) for wanted, have in conditions)
-        if holds and row["platform"] in ("", stack.platform) and _is_from(package, row["origin"]):
+        if holds and row["platform"] in ("", stack.platform) and _is_from(package, row["origin"], stack):
             yield row
 
 
-def _is_from(package: Package, origin: str) -> bool:
-    """A row's `origin` is a build's own, or `pip` for whatever pip installs from any source."""
-    if origin == "pip":
-        return not package.from_conda
-    return origin in ("", package.build.origin if package.build else "")
+def _is_from(package: Package, origin: str, stack: Stack) -> bool:
+    """Besides a build's own origin, `pip` is whatever pip installs, and `source` what it has yet to compile."""
+    if origin == "source":
+        prebuilt = package.pin and package.pin.url and package.pin.build
+        return not (package.from_conda or prebuilt or package.step < 0 or stack.variant.steps[package.step].resolved)
+    return not package.from_conda if origin == "pip" else origin in ("", package.build.origin if package.build else "")
 
 
 def _conflicts(package: Package, stack: Stack, matrix: Matrix) -> Iterator[KnownConflict]:
@@ -200,7 +212,8 @@ def _conflicts(package: Package, stack: Stack, matrix: Matrix) -> Iterator[Known
         role = matrix.role(other.name, "pip") if other else None
         shown_the_way = role and role.supplies and "LD_LIBRARY_PATH" in stack.variant.variables
         if other and role and not shown_the_way:
-            yield KnownConflict(
+            kind = KnownConflict if row["origin"] not in ("", "source") else SourceConflict
+            yield kind(
                 code=row["code"],
                 project=role.project,
                 constraint=other.constraint,

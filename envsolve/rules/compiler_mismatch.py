@@ -2,7 +2,7 @@
 
 A CUDA extension that is built from source needs nvcc, which only `devel` images and conda's `cuda-nvcc` hold: torch's
 wheels and `cudatoolkit` have none. torch refuses an nvcc of another CUDA major than its own, and each nvcc refuses any
-gcc newer than it knows.
+gcc newer than it knows. Some packages compile with a few CUDA majors only, and some call nvcc when they are imported.
 
 Match the image or `cuda-nvcc` to the framework's CUDA, and point `CC` and `CXX` at a gcc that it accepts.
 """
@@ -16,7 +16,7 @@ from envsolve.model.findings import Finding
 from envsolve.model.needs import LibraryNeed
 from envsolve.model.stack import Extension
 from envsolve.model.versions import major, minor
-from envsolve.needs import arch_list
+from envsolve.needs import arch_list, source_builds
 from envsolve.needs.context import RuleContext, caution, fault, unmet
 
 CODE = "compiler-mismatch"
@@ -71,16 +71,9 @@ def _versions(context: RuleContext, extension: Extension) -> Iterator[Finding]:
             symptom="The detected CUDA version mismatches the version that was used to compile PyTorch",
         )
         yield finding if row["checks_cuda"] and not torch.doubt else caution(finding)
-    for row in context.matrix.rows("source_builds", package.project, package.version):
-        if not int(row["cuda_from"]) <= major(kit.version) <= int(row["cuda_to"]):
-            claim = f"{package.release} compiles with CUDA {row['cuda_from']} to {row['cuda_to']}"
-            yield fault(
-                CODE,
-                package,
-                f"{claim}, and {nvcc.holder} has {kit.version}",
-                cuda.evidence(claim, row),
-                library="nvcc",
-            )
+    for refusal in source_builds.refusals(extension, context.matrix):
+        if refusal.certain:
+            yield fault(CODE, package, refusal.cause, refusal.evidence, library="nvcc")
     if gcc and major(gcc.version) > kit.max_gcc:
         yield fault(
             CODE,

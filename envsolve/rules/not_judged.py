@@ -5,6 +5,7 @@ The exit status is 3. The part is one of these:
 - a GPU package whose files have not been scanned, or that the matrix lacks;
 - a package whose CUDA, release or extra decides the matter and cannot be told offline;
 - a conda pin on a CUDA that the machine cannot run, when no known package uses that CUDA;
+- a checkout of an extension whose published source refuses the nvcc at hand, and which may have been patched;
 - a GPU base image that the matrix lacks;
 - a requirements file or an installer option that could not be read.
 
@@ -25,7 +26,7 @@ from envsolve.model.findings import Finding, Severity
 from envsolve.model.spec import Gap
 from envsolve.model.stack import SCANNED
 from envsolve.model.text import Span
-from envsolve.needs import requirements, unknowns
+from envsolve.needs import requirements, source_builds, unknowns
 from envsolve.needs.context import RuleContext, listed
 from envsolve.needs.markers import Interpreter
 
@@ -48,6 +49,7 @@ def check(context: RuleContext) -> Iterator[Finding]:
         elif unknowns.is_left_to_installer(context, package) and (why := unknowns.open_choice(context, package)):
             help = _SOLVE if package.from_conda and package.kind.computes else _INSTALLED
             yield _finding(package.name, f"{package.release} {why}", help, package.span)
+    yield from _checkouts(context)
     yield from _unfollowed_extras(context)
     yield from _unused_toolkit(context)
     for pin in unknowns.marked_pins(context):
@@ -58,6 +60,14 @@ def check(context: RuleContext) -> Iterator[Finding]:
 
 def of_gap(gap: Gap) -> Finding:
     return _finding(gap.subject, gap.reason, "`envsolve audit --env PREFIX` judges the finished environment", gap.span)
+
+
+def _checkouts(context: RuleContext) -> Iterator[Finding]:
+    for extension in context.stack.extensions:
+        package = extension.package
+        for refusal in (own for own in source_builds.refusals(extension, context.matrix) if not own.certain):
+            message = f"{refusal.cause}; whether this checkout is patched for that is not known"
+            yield _finding(package.name, message, _INSTALLED, package.span)
 
 
 def _unfollowed_extras(context: RuleContext) -> Iterator[Finding]:

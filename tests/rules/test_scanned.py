@@ -125,7 +125,7 @@ def test_stated_targets_must_suit_nvcc_and_the_gpu(codes, cuda, command, gpu, er
         ("nvcc -o k k.cu", ["compiler-mismatch"]),
         ("CMAKE_ARGS=-DGGML_CUDA=ON pip install llama-cpp-python", ["compiler-mismatch"]),
         ("pip install llama-cpp-python tensorrt==10.5.0", []),
-        ("pip install torch==2.4.1 deepspeed==0.15.1", []),
+        ("pip install torch==2.4.1 deepspeed==0.19.5", []),
     ],
 )
 def test_only_what_compiles_cuda_needs_nvcc(codes, command, errors):
@@ -133,7 +133,7 @@ def test_only_what_compiles_cuda_needs_nvcc(codes, command, errors):
 
 
 def test_a_fix_adds_the_missing_libraries_and_shows_the_way_to_them(tmp_path):
-    (spec := tmp_path / "Dockerfile").write_text("FROM python:3.11\nRUN pip install ctranslate2==4.4.0\n")
+    (spec := tmp_path / "Dockerfile").write_text("FROM python:3.11-bookworm\nRUN pip install ctranslate2==4.4.0\n")
     assert envsolve.fix(spec, gpu="a100", driver="580", offline=True, write=True).status == "fixed"
     assert 'ctranslate2==4.4.0 nvidia-cublas-cu12 "nvidia-cudnn-cu12==8.*"' in spec.read_text()
     assert "LD_LIBRARY_PATH=/usr/local/lib/python3.11/site-packages/nvidia/cublas/lib:" in spec.read_text()

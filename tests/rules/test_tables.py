@@ -75,6 +75,8 @@ def test_documented_faults_end_where_their_sources_say(codes, text, gpu, errors)
         ("causal-conv1d", "1.5.3", "6.2", False),
         ("xformers", "0.0.32.post2", "12.0", True),
         ("xformers", "0.0.33", "12.0", False),
+        ("pennylane-lightning-gpu", "0.40.0", "6.1", True),
+        ("pennylane-lightning-gpu", "0.40.0", "7.0", False),
         ("ctranslate2", "4.6.1", "12.0", True),
         ("ctranslate2", "4.6.2", "12.0", False),
     ],
