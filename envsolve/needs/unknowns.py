@@ -118,3 +118,12 @@ def marked_pins(context: RuleContext) -> Iterator[Pin]:
     return (
         pin for pin in marked.values() if pin.name not in compiled and not context.matrix.role(pin.name, pin.ecosystem)
     )
+
+
+def conda_names(context: RuleContext) -> Iterator[tuple[Pin, str]]:
+    """The pip requirements that name a framework as only conda does, each with pip's name for it."""
+    steps = (step for step in context.stack.variant.steps if not step.resolved and "uninstall" not in step.options)
+    for pin in (pin for step in steps for pin in step.pins if pin.ecosystem == "pip" and not pin.url):
+        role = None if context.matrix.role(pin.name, "pip") else context.matrix.role(pin.name, "conda")
+        if role and role.computes and role.project != pin.name and context.matrix.role(role.project, "pip"):
+            yield pin, role.project

@@ -12,7 +12,7 @@ from envsolve.model.build import Build, Runtime
 from envsolve.model.findings import Basis
 from envsolve.model.kernels import Group
 from envsolve.model.spec import Pin, Step
-from envsolve.model.stack import Package, PackageRole
+from envsolve.model.stack import SCANNED, Package, PackageRole
 from envsolve.model.versions import order
 from envsolve.needs.markers import Interpreter
 
@@ -50,12 +50,19 @@ def of_wheel(pin: Pin, step: Step, kind: PackageRole, interpreter: Interpreter, 
     pages = [pin.source, *(source.address for source in step.sources)] if kind.role == "extension" else []
     folder = "/".join(pin.url.replace("%2B", "+").split("/")[-3:-1])
     own_pages = (page for page in pages if torch_in(page) or (f"/{pin.name}/" in page and not kind.base))
-    for label in (local, folder, pin.name, *own_pages):
+    for label in (local, folder, pin.name, *own_pages, *makers_pages(step, kind)):
         if found := from_label(pin.name, version, label.lower(), kind, interpreter):
             if label == local and kind.base and not found.requires and torch_in(folder):
                 found = replace(found, requires=(f"{kind.base}=={torch_in(folder)}.*",))
             return _listed(found, interpreter, matrix) or _with_kernels(replace(found, local=local), kind, matrix)
     return None
+
+
+def makers_pages(step: Step, kind: PackageRole) -> list[str]:
+    """The pages of links that are named for a scanned package and a CUDA. They hold other builds than PyPI does."""
+    pages = (source.address.lower() for source in step.sources if source.kind == "find-links")
+    named = (page for page in pages if SCANNED in kind.traits and kind.project in re.split(r"[/.]", page))
+    return list(filter(cuda_in, named))
 
 
 def _with_kernels(build: Build, kind: PackageRole, matrix: Matrix) -> Build:

@@ -6,6 +6,7 @@ The exit status is 3. The part is one of these:
 - a package whose CUDA, release or extra decides the matter and cannot be told offline;
 - a conda pin on a CUDA that the machine cannot run, when no known package uses that CUDA;
 - a checkout of an extension whose published source refuses the nvcc at hand, and which may have been patched;
+- a framework that pip is asked for by its conda name, such as `pytorch`;
 - a GPU base image that the matrix lacks;
 - a requirements file or an installer option that could not be read.
 
@@ -55,6 +56,9 @@ def check(context: RuleContext) -> Iterator[Finding]:
     for pin in unknowns.marked_pins(context):
         help = _SCAN if pin.ecosystem == "pip" and not (pin.url and not pin.build) else _INSTALLED
         yield _finding(pin.name, f"{pin.name} is GPU code by its name, and the matrix does not know it", help, pin.span)
+    for pin, meant in unknowns.conda_names(context):
+        message = f"`{pin.name}` is conda's name for {meant}; what pip installs under that name is not {meant}"
+        yield _finding(pin.name, message, f"write `{meant}`", pin.span)
     yield from _image(context) if stack.variant.image else ()
 
 

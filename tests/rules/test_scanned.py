@@ -206,3 +206,15 @@ def test_a_choice_that_decides_and_cannot_be_told_is_no_pass(audit, text, gpu, n
     result = audit(text, gpu, driver="535", python_version="3.10")
     assert [finding.package for finding in result.findings if finding.undecided] == names
     assert {finding.code for finding in result.findings if finding.undecided} <= {"not-judged"}
+
+
+def test_a_wheel_from_its_makers_page_is_not_taken_for_that_of_pypi(audit):
+    page = "-f https://data.dgl.example/wheels/torch-2.1/cu121/repo.html\n"
+    codes = [{own.code for own in audit(text + "dgl\ntorch==2.1.0", "a100").findings} for text in ("", page)]
+    assert ["cpu-build" in own for own in codes] == [True, False]
+    assert "not-judged" in codes[1]
+
+
+def test_condas_name_for_a_framework_does_not_pass_with_pip(audit):
+    result = audit("pytorch==1.12.1\ntqdm", "h100", driver="580")
+    assert (result.verdict, [own.help for own in result.findings]) == ("undecided", ["write `torch`"])
