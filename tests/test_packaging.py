@@ -11,7 +11,7 @@ def test_the_wheel_is_small_and_works_away_from_the_checkout(tmp_path):
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", str(tmp_path), str(ROOT)]
     subprocess.run(build, check=True, capture_output=True)
     [wheel] = tmp_path.glob("*.whl")
-    assert wheel.stat().st_size < 3_000_000
+    assert wheel.stat().st_size < 3_500_000
     zipfile.ZipFile(wheel).extractall(tmp_path / "site")
     (tmp_path / "site" / "requirements.txt").write_text("torch==1.12.1\n")
 

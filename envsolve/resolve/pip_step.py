@@ -264,11 +264,8 @@ class _PipRun:
         labelled = described.of_wheel(pin, self.step, role, self.interpreter, self.matrix)
         pinned_library = role.role == "provider" and any(limit.exact for limit in limits)
         listed = not pinned_library and bool(self.matrix.releases(pin.name))
-        if (
-            pin.url
-            or not listed
-            or (labelled and (role.role == "extension" or described.makers_pages(self.step, role)))
-        ):
+        from_a_page = role.role == "extension" or described.makers_pages(self.step, role)
+        if pin.url or not listed or (labelled and from_a_page):
             yield [labelled]
             return
         if self.step.resolved and not pin.source:

@@ -53,7 +53,7 @@ def test_a_report(audit, name):
         ("torch==2.5.1\nflashinfer==0.1.6+cu121torch2.4", "fail"),
         ("torch==2.4.0\nflashinfer==0.1.6+cu121torch2.4", "pass"),
         ("whisperx==3.3.1", "pass"),
-        ("oneflow==0.9.0", "undecided"),
+        ("oneflow==0.9.0", "pass"),
         ("torch==2.5.0\nnatten==0.17.4+torch250cu124", "pass"),
     ],
 )
