@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date, timedelta
 
 from envsolve.commands import bounds
@@ -11,7 +11,9 @@ from envsolve.commands.bounds import Cure
 from envsolve.commands.settling import Settled
 from envsolve.environments.importing import ImportOutcome
 from envsolve.imports.cures import Bound
-from envsolve.model.versions import canonical, order
+from envsolve.matrix import cuda, places
+from envsolve.model.spec import Pin
+from envsolve.model.versions import canonical, minor, order
 
 _LATER = (timedelta(days=365), timedelta(days=900))
 
@@ -25,6 +27,27 @@ def for_absent(outcomes: Iterable[ImportOutcome], settled: Settled) -> Iterator[
         if (name := known.get(each.absent)) and name not in settled.imports.packages
     }
     return bounds.additions(reasons)
+
+
+def for_stated(modules: Iterable[str], settled: Settled, stated: Callable[[], Mapping[str, Pin]]) -> Iterator[Cure]:
+    """For each module that was not found, the requirement of its name in another of the project's recipes."""
+    for module in dict.fromkeys(modules):
+        pin = stated().get(canonical(module))
+        if pin and pin.span and pin.name not in settled.imports.packages:
+            reason = f"the project imports {module}, and {pin.span.file} installs it"
+            yield from (Cure((Bound(pin.name, each, ""),), reason) for each in dict.fromkeys((pin.constraint, "")))
+
+
+def for_library(outcome: ImportOutcome, settled: Settled) -> Iterator[Cure]:
+    """The wheel of a system library, for a package that fails where the machine has none."""
+    rows = (row for row in settled.options.matrix.table("modules") if row["module"] in outcome.packages[-1:])
+    return bounds.additions(
+        {
+            row["library_from"]: f"{row['module']} fails without its library: {outcome.brief}"
+            for row in rows
+            if row["library_from"] and row["library_from"] not in settled.imports.packages
+        }
+    )
 
 
 def for_import(module: str, outcome: ImportOutcome, settled: Settled, by_project: bool) -> Iterator[Cure]:
@@ -46,6 +69,20 @@ def for_import(module: str, outcome: ImportOutcome, settled: Settled, by_project
         for name in (name for name in movable if days[name] and name in (running[-1:] or named)):
             if bound := _of_day(name, str(date.fromisoformat(days[name]) + stride), settled, or_next=True):
                 yield Cure((bound,), reason)
+
+
+def for_framework(module: str, outcome: ImportOutcome, settled: Settled) -> Iterator[Cure]:
+    """The series before, of a framework that lacks a name. Its own kernels may then be compiled at start-up."""
+    check, matrix = settled.imports, settled.options.matrix
+    archs = {gpu.arch for trial in settled.judged for gpu in trial.machine.gpus}
+    for file in (own.file for own in check.site.suppliers.get(outcome.lacking, ())):
+        role, files = matrix.role(file.name, "pip"), check.packages[file.name].files
+        if not (role and role.computes and files):
+            continue
+        for version in [each for each in files.dates(file.name) if order(each) < order(minor(file.version))][-1:]:
+            builds = (own for own in matrix.builds(file.name, version) if own.origin == places.PYPI and own.cuda)
+            if any((kit := cuda.toolkit(own.cuda)) and archs <= set(kit.archs) for own in builds):
+                yield Cure((Bound(file.name, f"=={version}", version),), f"import {module} fails with {outcome.brief}")
 
 
 def for_build(name: str, settled: Settled) -> Iterator[Cure]:

@@ -12,7 +12,8 @@ from envsolve.imports.walk import BrokenImport
 from envsolve.indexes.contents import Contents
 from envsolve.model.changes import PinChange
 from envsolve.model.spec import Pin, Variant
-from envsolve.model.versions import pip_allows
+from envsolve.model.versions import order, pip_allows
+from envsolve.project.removed_apis import Use
 from envsolve.solvers.relaxing.rungs import pinned_again
 
 Firmness = Callable[[str], tuple[bool, bool]]
@@ -52,6 +53,19 @@ def for_overlap(writers: Sequence[Contents], firmness: Firmness, offered: set[ob
             yield Cure(
                 tuple(Bound(name, f"=={version}", version) for name in versions if versions[name] != version), reason
             )
+
+
+def for_removals(uses: Sequence[Use], check: ImportCheck, offered: set[object]) -> Iterator[Cure]:
+    """For each package, the last release with a wheel that has all that the project's functions use of it."""
+    for name in dict.fromkeys(use.package for use in uses):
+        first = min((use for use in uses if use.package == name), key=lambda use: order(use.removed_in))
+        files = check.packages[name].files
+        earlier = [each for each in (files.dates(name) if files else ()) if order(each) < order(first.removed_in)]
+        if earlier and (offer := (name, first.removed_in)) not in offered:
+            offered.add(offer)
+            place = f"{first.span.file}:{first.span.line}"
+            reason = f"the project uses {first.api} ({place}), which stops working in {name} {first.removed_in}"
+            yield Cure((Bound(name, f"<{first.removed_in}", earlier[-1]),), reason)
 
 
 def changes(cure: Cure, check: ImportCheck, variant: Variant) -> list[PinChange]:

@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from tempfile import TemporaryDirectory
 
 from envsolve.commands import blame, revival, saving
@@ -39,7 +40,7 @@ from envsolve.project import period, removed_apis
 from envsolve.report.creation import Creation
 from envsolve.rules import removed_api, undeclared_import
 
-_RETRIES = 5
+_RETRIES = 8
 _MODULE = re.compile(r"[^\W\d]\w*(?:\.\w+)*")
 
 
@@ -84,7 +85,8 @@ def create(given: RunContext, path: str, request: CreateRequest, solving: Solvin
     solving = replace(solving, matrix=context.matrix)
     solving.say("this builds source distributions and imports packages, which runs their code")
     when = None if solving.as_of or request.fix.latest else _period(spec, directory, solving)
-    chosen = Revival(when.day if when else None, ProjectCode(directory))
+    context.day = when.day if when else None
+    chosen = Revival(context.day, ProjectCode(directory))
     fixing = replace(request.fix, demands=replace(request.fix.demands, solved=True, verify=False))
     solving = replace(solving, revival=chosen)
     fixed, repaired = repair(context, spec.path, fixing, solving)
@@ -105,7 +107,7 @@ def create(given: RunContext, path: str, request: CreateRequest, solving: Solvin
     )
     if not (repaired and repaired.solved):
         return result
-    making = _Making(context, request, prefix, repaired.solved.settler, _identity(spec, request, result))
+    making = _Making(context, request, prefix, repaired.solved.settler, chosen, _identity(spec, request, result))
     try:
         with prefix.claimed(), TemporaryDirectory(prefix="envsolve-", ignore_cleanup_errors=True) as scratch:
             result = making.finish(making.install(repaired.solved, scratch), result)
@@ -118,16 +120,23 @@ def create(given: RunContext, path: str, request: CreateRequest, solving: Solvin
 
 class _Making:
     def __init__(
-        self, context: RunContext, request: CreateRequest, prefix: Prefix, settler: Settler, identity: str
+        self,
+        context: CreateContext,
+        request: CreateRequest,
+        prefix: Prefix,
+        settler: Settler,
+        chosen: Revival,
+        identity: str,
     ) -> None:
         self._context, self._request, self._prefix = context, request, prefix
-        self._settler, self._identity = settler, identity
+        self._settler, self._notes, self._identity = settler, chosen.notes, identity
         self._cures: list[Cure] = []
         self._errors: dict[str, dict[str, None]] = {}
         """What each module has failed with, over all attempts."""
         targets = {gpu.arch for machine in context.machines() for gpu in machine.gpus}
         self._here = not context.launcher and bool(targets & {gpu.arch for gpu in probe().gpus})
         self._last: _Attempt
+        self._stated = cache(lambda: context.stated_anywhere(chosen.code.directory))
 
     def install(self, settled: Settled, scratch: str) -> _Attempt:
         """Install and import. After a failure, change the package to blame and try again."""
@@ -241,10 +250,16 @@ class _Making:
             outcome.error: (use, outcome)
             for use, outcome in reversed(attempt.imports.blocking if attempt.imports else [])
         }
-        central = (own for use, own in (attempt.imports.failures if attempt.imports else ()) if use.central)
-        yield from blame.for_absent(central, attempt.settled)
+        central = [(use, own) for use, own in (attempt.imports.failures if attempt.imports else ()) if use.central]
+        yield from blame.for_absent((own for _, own in central), attempt.settled)
+        needed = (own.absent for use, own in central if use.share and own.absent)
+        yield from blame.for_stated(needed, attempt.settled, self._stated)
+        for use, outcome in (each for each in reversed(first.values()) if not each[1].packages):
+            yield from blame.for_framework(use.use.module, outcome, attempt.settled)
         for use, outcome in reversed(first.values()):
+            yield from blame.for_library(outcome, attempt.settled)
             yield from blame.for_import(use.use.module, outcome, attempt.settled, bool(use.file))
+            yield from blame.for_framework(use.use.module, outcome, attempt.settled)
 
     def _blockers(self, attempt: _Attempt) -> Iterator[str]:
         if attempt.furnished.failed:
@@ -264,6 +279,8 @@ class _Making:
 
     def _import_blocker(self, settled: Settled, use: ProjectUse, error: str) -> str:
         """The last error alone may be the doing of a release that was only tried."""
+        if why := next((note for url, note in self._notes.items() if revival.supplies(url, use.top)), ""):
+            return f"{use.use.module}: {error}; {why}"
         errors = self._errors.get(use.use.module, {})
         if len(errors) < 2:
             return f"{use.use.module}: {error}"
@@ -321,6 +338,5 @@ def _remaining(attempt: _Attempt) -> Iterator[Finding]:
     settled = attempt.settled
     warnings = (each for trial in settled.judged for each in trial.findings if each.severity == "warning")
     yield from dict.fromkeys(each for each in warnings if each.code != undeclared_import.CODE)
-    versions = {name: own.pin.exact for name, own in settled.imports.packages.items()}
-    for use in removed_apis.broken_by(removed_apis.scan(settled.code.directory), {}, versions):
+    for use in removed_apis.broken_by(settled.settler.removed, {}, settled.versions):
         yield removed_api.finding(use.package, use.removed_in, use.api, use.replacement, use.span, use.evidence)

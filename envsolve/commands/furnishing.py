@@ -105,6 +105,7 @@ class Furnisher:
         )
         installer.uninstall([*gone, *renewed])
         installer.install_wheels({name: version for name, version in present.items() if name not in renewed})
+        prefix.drop_orphaned_hooks()
         if fresh:
             installer.add_pip()
         prefix.note(

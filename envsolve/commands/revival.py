@@ -143,6 +143,11 @@ def open_choices(
     return changes
 
 
+def supplies(url: str, module: str) -> bool:
+    """Whether a repository has a module's name."""
+    return canonical(_repository(url)[1]) == canonical(module)
+
+
 def framework_floors(judged: Sequence[JudgedStack], written: Variant, spec: Spec, assessor: Assessor) -> Iterator[Pin]:
     """For each floating framework that is too old for a target, a limit to the first release that serves them all."""
     pinned = {pin.name for step in written.steps for pin in step.pins if named_version(pin)}
@@ -204,10 +209,14 @@ def _serves(package: Package, version: str, judged: Sequence[JudgedStack], spec:
     return not any(finding.needs_repair for trial in trials for finding in trial.findings)
 
 
+def _repository(url: str) -> tuple[str, str]:
+    owner, name = [*urlsplit(url).path.strip("/").split("/"), ""][:2]
+    return owner, re.sub(r"(?:\.git)?(?:@.*)?$", "", name)
+
+
 def _published(pin: Pin, files: ReleaseFiles) -> Pin | None:
     """The project on the index whose own metadata points at this repository. A like name alone proves nothing."""
-    owner, repository = [*urlsplit(pin.url).path.strip("/").split("/"), ""][:2]
-    repository = re.sub(r"(?:\.git)?(?:@.*)?$", "", repository)
+    owner, repository = _repository(pin.url)
     home = re.compile(rf"(?i)/{re.escape(owner)}/{re.escape(repository)}(?:\.git)?(?:[/#]|$)")
     tag = re.search(r"@v?(\d+(?:\.\d+)+)(?:#|$)", pin.url)
     for name in dict.fromkeys(filter(None, (pin.name, canonical(repository)))):

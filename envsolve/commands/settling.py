@@ -18,6 +18,7 @@ from envsolve.model.changes import NotEditable, PinChange
 from envsolve.model.errors import InputError
 from envsolve.model.spec import Pin, Variant
 from envsolve.model.versions import numbers
+from envsolve.project import removed_apis
 from envsolve.resolve.assessment import Assessor, JudgedStack
 from envsolve.rules import companion_mismatch, not_solved
 from envsolve.solvers.relaxing import loosen
@@ -47,6 +48,10 @@ class Settled:
         """Raises CannotAsk."""
         return ImportCheck(self.solved, self.options, self.code)
 
+    @property
+    def versions(self) -> dict[str, str]:
+        return {name: own.pin.exact for name, own in self.imports.packages.items()}
+
     def firmness(self, name: str) -> tuple[bool, bool]:
         """A package that floats gives way before one that the authors pinned, and both before the GPU stack."""
         own = self.imports.packages[name].pin.name
@@ -75,6 +80,11 @@ class Settler:
         self._solving, self._code = solving, code
         self._python = ""
         self._offered: set[object] = set()
+
+    @cached_property
+    def removed(self) -> tuple[removed_apis.Use, ...]:
+        """The project's uses of what some release has dropped."""
+        return removed_apis.scan(self._code.directory)
 
     def solve(self, draft: Draft, unwritten: Sequence[PinChange] = (), moving: bool = False) -> Settled | Unsettled:
         """`unwritten` are changes that stay in memory. `moving` lets the GPU stack follow a bound on part of it."""
@@ -120,6 +130,7 @@ class Settler:
                 if not (better := self._next_cure(settled)):
                     break
                 settled = better
+            settled = self._with_removed_apis(settled) if self._solving.revival else settled
             check = settled.imports
         except CannotAsk:
             return settled, []
@@ -148,6 +159,20 @@ class Settler:
         finally:
             self._keep = kept
         return found if isinstance(found, Settled) else None
+
+    def _with_removed_apis(self, settled: Settled) -> Settled:
+        """Code that fails only when it is called holds a floating package back, if nothing else has to move for it."""
+        uses = [
+            use
+            for use in removed_apis.broken_by(self.removed, {}, settled.versions)
+            if use.package in settled.imports.packages and not any(settled.firmness(use.package))
+        ]
+        for cure in bounds.for_removals(uses, settled.imports, self._offered):
+            if (found := self.bound(settled, cure)) and not found.loosened:
+                moved = {name for name, _ in found.versions.items() ^ settled.versions.items()}
+                if moved == {cure.bounds[0].name} and found.imports.breaks.keys() <= settled.imports.breaks.keys():
+                    settled = found
+        return settled
 
     def _next_cure(self, settled: Settled) -> Settled | None:
         """Of the cures for the first problem that has any, the first that leaves the other pins alone."""

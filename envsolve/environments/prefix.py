@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shlex
 import shutil
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from glob import escape, glob
 from importlib import metadata
+from pathlib import Path
 from typing import Any
 
 from envsolve.model.errors import InputError
@@ -93,6 +96,14 @@ class Prefix:
     def installed(self) -> dict[str, metadata.Distribution]:
         found = metadata.distributions(path=self.sites())
         return {canonical(name): each for each in found if (name := each.metadata["Name"])}
+
+    def drop_orphaned_hooks(self) -> None:
+        """Replacing a conda package with a wheel can leave a `.pth` file that makes every start print a traceback."""
+        for site in self.sites():
+            held = {name.partition(".")[0] for name in os.listdir(site)} | sys.stdlib_module_names
+            for path in Path(site).glob("*.pth"):
+                if set(re.findall(r"__import__\(['\"](\w+)", path.read_text("utf-8", "replace"))) - held:
+                    path.unlink()
 
     def activation(self, variables: Mapping[str, str]) -> str:
         """The command that activates it. A conda environment gets a script, so that it needs no conda."""

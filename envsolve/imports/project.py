@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -27,7 +28,7 @@ class ProjectUse(NamedTuple):
     use: NameUse
     file: str
     share: float
-    """The part of the project's entry points that cannot start without it."""
+    """The part of the project's entry points that cannot start without it, each counted by the files that it loads."""
     central: bool
     """Whether an entry point imports its file, or a file in the same folder: code is often loaded by name."""
 
@@ -62,11 +63,15 @@ class ProjectCode:
         central = reached | self._closure(path for path in self._facts if os.path.dirname(path) in folders)
         outside = {path: [use for use in own.uses if not self._own(path, use)] for path, own in self._facts.items()}
         tops = [{use.module.partition(".")[0] for path in closure for use in outside[path]} for closure in closures]
+        weights = Counter[str]()
+        for closure, needed in zip(closures, tops, strict=True):
+            weights.update(dict.fromkeys(needed, len(closure)))
+        whole = sum(map(len, closures))
         found = [
             ProjectUse(use, os.path.normpath(os.path.join(self.directory, path)), share, path in central)
             for path, uses in outside.items()
             for use in uses
-            for share in [sum(use.module.partition(".")[0] in each for each in tops) / len(tops) * (path in reached)]
+            for share in [weights[use.module.partition(".")[0]] / whole * (path in reached)]
         ]
         return sorted(found, key=lambda each: (not each.central, -each.share))
 

@@ -40,6 +40,7 @@ _IN_SUBFOLDER = 5
 """From this rank on, a file is about a part of the project, and counts only if nothing is about the whole."""
 _ABOUT_SETUP = r"docker\w*|requirements?|envs?|environments?|conda|setup|install\w*|scripts"
 _MAX_TRIED = 12
+_MAX_READ = 40
 
 
 @dataclass(frozen=True, slots=True)
@@ -213,6 +214,14 @@ class Repository:
         others = [FoundRecipe(path, line) for path, line in self._others.items() if path not in spec.documents]
         specs = [FoundRecipe(path) for path in self.files.specs if path not in spec.documents]
         return [first, *specs, *(FoundRecipe(spec.path, line) for line in lines), *others]
+
+    def every_recipe(self) -> Iterator[Spec]:
+        """Those that can be read, in the order in which a newcomer looks."""
+        for path in sorted(self._candidates(), key=self._rank)[:_MAX_READ]:
+            with suppress(InputError):
+                first = self.as_on_disk(RecipePlace(path))
+                for number in range(len(first.lines) if isinstance(first, recipe.RecipeSpec) else 1):
+                    yield from filter(None, [self.as_on_disk(RecipePlace(path, RecipeChoice(recipe=number)))])
 
     @cached_property
     def _hints(self) -> dict[str, Mention]:

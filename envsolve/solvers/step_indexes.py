@@ -99,7 +99,8 @@ class StepIndexes:
             files += self.project(index, pin.name)
             if files and self.strategy == "first-index":
                 break
-        return files
+        # An old source distribution such as `name-1.0-2.tar.gz` reads as release 2 of another project.
+        return [file for file in files if not file.name.startswith(f"{pin.name}-")]
 
     def as_written(self, url: str) -> str:
         """The spec's own words for the index at this address; empty for one that the spec does not name."""

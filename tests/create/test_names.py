@@ -108,8 +108,8 @@ def test_how_much_of_a_project_needs_an_import(project):
         tests__test_net_py="import testing",
     )
     found = {each.top: (each.share, each.central) for each in ProjectCode(str(root)).uses}
-    half = dict.fromkeys(("os", "rare", "deep", "datasets"), (0.5, True))
-    assert found == {**half, "shared": (1, True), "beside": (0, True), "aside": (0, False)}
+    most = dict.fromkeys(("os", "deep", "datasets"), (0.75, True))
+    assert found == {**most, "rare": (0.25, True), "shared": (1, True), "beside": (0, True), "aside": (0, False)}
 
 
 def test_a_row_describes_old_generated_code(tmp_path):

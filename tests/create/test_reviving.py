@@ -1,0 +1,104 @@
+"""What `create` mends that a recipe does not say, with real installers and a small index."""
+
+import sys
+from datetime import date
+from pathlib import Path
+
+import pytest
+from packaging.requirements import Requirement
+
+import envsolve
+from envsolve.commands.create_context import CreateContext
+from envsolve.environments.prefix import Prefix
+from envsolve.imports.project import ProjectCode
+from envsolve.matrix import catalogue
+from tests.create.test_create import PYTHON, create, installed
+from tests.create.test_dates import commit
+from tests.solvers.registries import pip, solving, versions, write_tar
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the target is Linux")
+
+
+def test_a_module_is_installed_when_another_recipe_of_the_project_names_it(registry, project):
+    for name, version in (("lib", "1.0"), ("scorer", "1.0"), ("scorer", "2.0"), ("unused", "1.0")):
+        registry.wheel(name, version)
+    project(requirements_txt="lib\n", metrics__requirements_txt="scorer==1.0\nunused\n", train_py="import lib, scorer")
+    assert create().status == "ready"
+    assert installed() == {"lib-1.0", "scorer-1.0"}
+
+
+def test_a_system_library_comes_as_a_wheel_only_where_the_machine_lacks_it(registry, project):
+    loader = "try:\n    import mpich\nexcept ImportError:\n    raise RuntimeError('cannot load MPI library') from None"
+    registry.wheel("mpi4py", "4.1", modules={"mpi4py/__init__.py": loader})
+    registry.wheel("mpich", "4.3")
+    registry.wheel("lib", "1.0")
+    project(requirements_txt="lib\n", train_py="import lib, mpi4py")
+    assert create().status == "ready"
+    assert installed() == {"lib-1.0", "mpi4py-4.1", "mpich-4.3"}
+
+
+def test_a_repository_that_is_left_out_is_named_when_the_code_needs_it(registry, project):
+    registry.wheel("lib", "1.0")
+    project(requirements_txt="lib\ngit+https://code.example/lab/former.git\n", train_py="import lib, former")
+    (blocker,) = create().blockers
+    assert "code.example/lab/former.git lies outside the allowed sources" in blocker
+
+
+def test_small_scripts_do_not_outweigh_the_main_program(project):
+    project(main_py="import model, data", model_py="import former", data_py="", version_py="", download_py="import os")
+    assert [each.share for each in ProjectCode(".").uses if each.top == "former"] == [0.6]
+
+
+@pytest.mark.parametrize(("needs", "chosen"), [("numpy", "numpy-1.23.5"), ("numpy>=1.24", "numpy-1.24.0")])
+def test_a_name_that_a_function_uses_holds_a_floating_package_back_unless_others_must_move(
+    registry, project, needs, chosen
+):
+    registry.wheel("numpy", "1.23.5", uploaded="2022-11-01")
+    registry.wheel("numpy", "1.24.0", uploaded="2022-12-01")
+    registry.wheel("lib", "1.0", "numpy", uploaded="2021-01-01")
+    registry.wheel("lib", "2.0", needs, uploaded="2023-01-01")
+    project(requirements_txt="lib\nnumpy\n", train_py="import numpy as np\ndef main():\n    return np.float(1)")
+    commit("2023-06-01")
+    assert create().status == "ready"
+    assert installed() == {"lib-2.0", chosen}
+
+
+def test_a_floating_framework_is_judged_at_the_projects_time(project):
+    project(requirements_txt="torch\nbitsandbytes==0.40.0\n")
+    context = CreateContext({"gpu": "h100@580"})
+    spec = context.main_recipe(".")
+    assert any(finding.needs_repair for finding in context.assessor(spec).assess(spec).findings)
+    context.day = date(2023, 7, 24)
+    (trial,) = context.assessor(spec).assess(spec).trials
+    assert not any(finding.needs_repair for finding in trial.findings)
+    assert (trial.stack.packages["torch"].version, trial.stack.variant) == ("2.1.0", spec.variants[0])
+
+
+def test_a_framework_that_lacks_a_name_goes_back_to_kernels_compiled_at_start_up(registry, project):
+    for version, text in (("2.15.1", "estimator = 1"), ("2.16.2", "globals()")):
+        build = next(own for own in catalogue.load().builds("tensorflow", version) if own.platform == "linux-64")
+        if PYTHON not in build.pythons:
+            pytest.skip(f"tensorflow {version} has no wheel for this Python")
+        libraries = [Requirement(own.partition(";")[0]) for own in build.requires if own.startswith("nvidia")]
+        for library in libraries:
+            registry.wheel(library.name, str(library.specifier).removeprefix("=="))
+        registry.wheel("tensorflow", version, *map(str, libraries), modules={"tensorflow/__init__.py": text})
+    project(requirements_txt="tensorflow[and-cuda]==2.16.2\n", train_py="from tensorflow import estimator")
+    result = envsolve.create(prefix="../env", gpu="h100@580", python_version=PYTHON, source="pypi")
+    assert result.status == "ready" and "tensorflow-2.15.1" in installed()
+    assert "ptx-jit-only" in {finding.code for finding in result.findings}
+
+
+def test_an_oddly_named_archive_is_no_release(registry):
+    registry.wheel("lib", "1.0")
+    write_tar(registry.root / "simple/lib/lib-0.1-2.tar.gz", "gz", {"lib-0.1/setup.py": ""})
+    assert versions(solving(pip("lib"), prefer=date(2020, 6, 1))) == {"lib": "1.0"}
+
+
+def test_a_start_up_hook_goes_with_its_module(tmp_path):
+    prefix, site = Prefix(str(tmp_path)), Path(tmp_path, "lib/python3.8/site-packages")
+    (site / "held").mkdir(parents=True)
+    for name in ("held", "gone"):
+        (site / f"{name}-hook.pth").write_text(f"import os; __import__('{name}').add_shim()")
+    prefix.drop_orphaned_hooks()
+    assert [path.name for path in site.glob("*.pth")] == ["held-hook.pth"]
