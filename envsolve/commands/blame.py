@@ -85,8 +85,10 @@ def for_framework(module: str, outcome: ImportOutcome, settled: Settled) -> Iter
                 yield Cure((Bound(file.name, f"=={version}", version),), f"import {module} fails with {outcome.brief}")
 
 
-def for_build(name: str, settled: Settled) -> Iterator[Cure]:
-    """The nearest later release, which has a wheel if any release does."""
+def for_build(name: str, log: str, settled: Settled) -> Iterator[Cure]:
+    """A package that its script could not import; then the nearest later release, which has a wheel if any does."""
+    if (outcome := ImportOutcome.in_log(log)).packages:
+        yield from for_import(outcome.packages[0], outcome, settled, by_project=False)
     own = settled.imports.packages.get(name)
     if own and own.files and name not in settled.held:
         versions = list(own.files.dates(name))

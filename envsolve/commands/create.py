@@ -20,9 +20,9 @@ from envsolve.commands.proving import Solving
 from envsolve.commands.revival import Revival
 from envsolve.commands.settling import Settled, Settler
 from envsolve.commands.trying import ImportTrial
-from envsolve.environments import interpreter
+from envsolve.environments import building, interpreter
 from envsolve.environments.distributions import DistributionChecker
-from envsolve.environments.importing import ImportOutcome, compiling
+from envsolve.environments.importing import compiling
 from envsolve.environments.prefix import Prefix
 from envsolve.environments.runner import TIMEOUT, Launch, launch
 from envsolve.formats.installed.read import read_environment
@@ -67,8 +67,9 @@ class _Attempt:
 
     @property
     def errors(self) -> frozenset[str]:
-        """The faults, and the failures of central code that would not stop `ready`."""
-        return self.faults | {own.error for use, own in (self.imports.failures if self.imports else ()) if use.central}
+        """The faults, and the failures of central code and of builds that would not stop `ready`."""
+        central = (own.error for use, own in (self.imports.failures if self.imports else ()) if use.central)
+        return self.faults.union(central, (build.pin.name for build, _ in self.furnished.unbuilt))
 
     @property
     def faults(self) -> frozenset[str]:
@@ -242,10 +243,9 @@ class _Making:
 
     def _suspects(self, attempt: _Attempt) -> Iterator[Cure]:
         if attempt.furnished.failed:
-            build, log = attempt.furnished.failed
-            if (outcome := ImportOutcome.in_log(log)).packages:
-                yield from blame.for_import(outcome.packages[0], outcome, attempt.settled, by_project=False)
-            yield from blame.for_build(build.pin.name, attempt.settled)
+            yield from blame.for_build(
+                attempt.furnished.failed[0].pin.name, attempt.furnished.failed[1], attempt.settled
+            )
         first = {
             outcome.error: (use, outcome)
             for use, outcome in reversed(attempt.imports.blocking if attempt.imports else [])
@@ -260,19 +260,14 @@ class _Making:
             yield from blame.for_library(outcome, attempt.settled)
             yield from blame.for_import(use.use.module, outcome, attempt.settled, bool(use.file))
             yield from blame.for_framework(use.use.module, outcome, attempt.settled)
+        for build, log in attempt.furnished.unbuilt:
+            yield from blame.for_build(build.pin.name, log, attempt.settled)
 
     def _blockers(self, attempt: _Attempt) -> Iterator[str]:
         if attempt.furnished.failed:
             build, log = attempt.furnished.failed
             self._prefix.write(self._prefix.own("build.log"), log)
-            errors = re.findall(r"(?im)^.*\b(?:fatal error|error|ld|\w+Error)\b ?:.*", log)
-            telling = [
-                line
-                for line in errors
-                if not re.search(r"(?i)failed to (?:build|download)|exit status|build backend", line)
-            ]
-            cause = " ".join((telling or errors or log.strip().splitlines()[-1:])[0].split())[-300:]
-            yield f"{build} does not build: {cause} (the log is {self._prefix.own('build.log')})"
+            yield f"{build} does not build: {building.cause(log)} (the log is {self._prefix.own('build.log')})"
         elif attempt.imports:
             for error, use in list({own.error: use for use, own in attempt.imports.blocking}.items())[:5]:
                 yield self._import_blocker(attempt.settled, use, error)

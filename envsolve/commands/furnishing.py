@@ -33,6 +33,8 @@ class Furnished:
     """Why each was left out."""
     failed: tuple[SourceBuild, str] | None = None
     """A build that is needed, with its log."""
+    unbuilt: list[tuple[SourceBuild, str]] = field(default_factory=list)
+    """The releases that do not build and that no import leads to, with their logs."""
     built: list[SourceBuild] = field(default_factory=list)
     modules: list[str] = field(default_factory=list)
     """The compiled modules of the CUDA extensions."""
@@ -161,10 +163,28 @@ class Furnisher:
             self._done.skipped[str(build)] = "no allowed index has it"
         elif optional and (compiles or not self._installs_as_python(build)):
             self._done.skipped[str(build)] = "a CUDA build that none of the imports needs; --build-all builds it"
-        elif not optional and (log := self._compile(build, compiles)):
-            self._done.failed = build, log
-        else:
+        elif optional or not (log := self._known_failure(build) or self._compile(build, compiles)):
             self._done.built.append(build)
+        elif self._is_dispensable(build):
+            self._prefix.note(builds={**self._prefix.record["builds"], public(build.line): {"log": log}})
+            self._done.unbuilt.append((build, log))
+            self._done.skipped[str(build)] = (
+                f"none of the imports needs it, and it does not build ({building.cause(log)}); --build-all tries again"
+            )
+        else:
+            self._done.failed = build, log
+
+    def _is_dispensable(self, build: SourceBuild) -> bool:
+        """Whether it is a release that the project's central code is not seen to import."""
+        check = self._settled.imports
+        contents = None if build.pin.url else check.site.releases.get(build.pin.name)
+        if self._build_all or not (contents and self._settled.code.uses) or self._is_needed(build):
+            return False
+        return not any(module.contents is contents for module in check.imported)
+
+    def _known_failure(self, build: SourceBuild) -> str:
+        log: str = self._prefix.record["builds"].get(public(build.line), {}).get("log", "")
+        return log if log and self._is_dispensable(build) else ""
 
     def _is_needed(self, build: SourceBuild) -> bool:
         """Whether an import that is sure to run may lead to it."""

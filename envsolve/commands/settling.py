@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from envsolve import solvers
@@ -98,6 +98,9 @@ class Settler:
         stack = lead.stack
         held = frozenset(package.name for package in stack.packages.values() if package.kind.role in _GPU_STACK)
         options = self._solving.options(python_moved=python != self._old_python or self._is_open(lead))
+        options = replace(
+            options, leaves_out=bool(self._solving.revival and self._code.uses and not options.wheelhouse)
+        )
         loosened = loosen(variant, lead.machine, python, options, keep=self._keep if moving else held | self._keep)
         outcome = loosened.outcome
         if isinstance(outcome, solvers.Unreachable):

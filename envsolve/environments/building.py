@@ -179,6 +179,15 @@ class Builder:
         return bool(stale) or not os.path.isfile(path) or os.path.getsize(path) > _LARGEST_COPIED
 
 
+def cause(log: str) -> str:
+    """The line of a failed build's log that tells most."""
+    errors = re.findall(r"(?im)^.*\b(?:fatal error|error|ld|\w+Error)\b ?:.*", log)
+    telling = [
+        own for own in errors if not re.search(r"(?i)failed to (?:build|download)|exit status|build backend", own)
+    ]
+    return " ".join((telling or errors or log.strip().splitlines()[-1:])[0].split())[-300:]
+
+
 def fingerprint(build: SourceBuild) -> str:
     """Changes when a project on this machine must be built again. An editable one follows its sources by itself."""
     wanted = _BUILD_SCRIPTS if build.editable else (*_BUILD_SCRIPTS, *_SOURCES)

@@ -32,6 +32,8 @@ class SolveOptions:
     """False when the spec was written for this Python, so that a release with only older wheels was always compiled."""
     prefer: date | None = None
     """Take the releases of this day, and later ones only where those will not do."""
+    leaves_out: bool = False
+    """Whether a pip requirement that no index can meet may go, as the project's imports are run afterwards."""
     matrix: Matrix = field(default_factory=catalogue.load, compare=False)
 
     def say(self, activity: str) -> None:

@@ -12,7 +12,7 @@ from envsolve.commands.create_context import CreateContext
 from envsolve.environments.prefix import Prefix
 from envsolve.imports.project import ProjectCode
 from envsolve.matrix import catalogue
-from tests.create.test_create import PYTHON, create, installed
+from tests.create.test_create import PYTHON, create, installed, sdist
 from tests.create.test_dates import commit
 from tests.solvers.registries import pip, solving, versions, write_tar
 
@@ -102,3 +102,23 @@ def test_a_start_up_hook_goes_with_its_module(tmp_path):
         (site / f"{name}-hook.pth").write_text(f"import os; __import__('{name}').add_shim()")
     prefix.drop_orphaned_hooks()
     assert [path.name for path in site.glob("*.pth")] == ["held-hook.pth"]
+
+
+@pytest.mark.parametrize(("code", "status"), [("import lib", "ready"), ("import lib, private", "failed")])
+def test_a_requirement_that_no_index_has_is_left_to_the_imports(registry, project, code, status):
+    registry.wheel("lib", "1.0")
+    project(requirements_txt="lib==1.0\nprivate==0.1\n", train_py=code)
+    result = create()
+    assert result.status == status
+    assert "no allowed index has private" in result.changes[0].reason
+
+
+@pytest.mark.parametrize(("code", "status"), [("import lib", "ready"), ("import lib, desktop", "failed")])
+def test_a_build_that_fails_stops_ready_only_when_an_import_needs_it(registry, project, code, status, tmp_path):
+    tries = tmp_path / "tries"
+    registry.wheel("lib", "1.0")
+    sdist(registry, "desktop", f"open({str(tries)!r}, 'a').write('.'); raise SystemExit('error: no headers')")
+    project(requirements_txt="lib\ndesktop\n", train_py=code)
+    result, tried = create(), tries.read_text()
+    assert result.status == status and "no headers" in str(result)
+    assert (create().status, tries.read_text() == tried) == (status, status == "ready")

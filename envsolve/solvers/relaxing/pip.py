@@ -84,6 +84,8 @@ class PipRelaxer:
             return Ladder(pin, [written])
         rungs = [written, *self._rungs(pin)]
         present = [rung for rung in rungs if not rung.pin or pin.only_constrains or self._is_met(rung.pin)]
+        if not present and self.options.leaves_out and pin.name not in self._keep:
+            present = [Rung("removed", None, remedy="it is left out, and the imports show whether it is needed")]
         return Ladder(pin, present, "" if present[:1] == [written] else self._lack(pin))
 
     def _is_met(self, pin: Pin) -> bool:
