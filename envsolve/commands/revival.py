@@ -44,10 +44,16 @@ class Revival:
 
 
 def released(variant: Variant, options: SolveOptions) -> dict[str, date]:
-    """The upload day of each release that the variant pins. A conda package goes by its release on PyPI."""
+    """The upload day of each release that the variant pins. A conda package goes by its release on PyPI.
+
+    Beside pins, a lower bound counts too. Bounds alone are often years older than the code.
+    """
 
     def look_up() -> dict[str, str]:
-        pinned = {pin.name: pin for pin in _as_pip_pins(variant, options.matrix) if named_version(pin)}
+        pins = list(_as_pip_pins(variant, options.matrix))
+        pinned = {pin.name: pin for pin in pins if named_version(pin)}
+        floors = ((pin.name, re.search(r">=\s*([\w.]+)", pin.constraint)) for pin in pins if pinned)
+        pinned = {**{name: Pin(name, "pip", f"=={floor[1]}") for name, floor in floors if floor}, **pinned}
         found = _indexes(options).files(pinned.values())
         days = {
             f"{name} {named_version(pin)}": min(
@@ -58,7 +64,7 @@ def released(variant: Variant, options: SolveOptions) -> dict[str, date]:
         return {release: day for release, day in days.items() if day}
 
     try:
-        days = remembered("released", variant, replace(options, prefer=date.min), look_up, bool)
+        days = remembered("released and bounded", variant, replace(options, prefer=date.min), look_up, bool)
     except CannotAsk:
         return {}
     return {release: date.fromisoformat(day) for release, day in days.items()}

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from datetime import date
+from datetime import date, timedelta
 from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
@@ -26,6 +26,8 @@ from envsolve.solvers.uv_request import UvAnswer, UvRequest, ask
 
 _RENEWING = frozenset({"upgrade", "force-reinstall", "ignore-installed"})
 _DATED_ROUNDS = 16
+_DELAYS = (timedelta(0), timedelta(days=365), timedelta(days=900))
+"""Where moving single packages finds no set, one of a later time is still nearer than today's."""
 
 
 class PipStep:
@@ -63,7 +65,8 @@ class PipStep:
         aside = [pin for pin in wanted if not pin.only_constrains and self._cannot_ask_for(pin)]
         request = self._request(wanted, aside, lowest)
         with TemporaryDirectory(prefix="envsolve-") as folder:
-            dated = self._dated(request, self.options.prefer, folder) if timely and self.options.prefer else None
+            days = [self.options.prefer + delay for delay in _DELAYS] if timely and self.options.prefer else []
+            dated = next(filter(None, (self._dated(request, day, folder) for day in days)), None)
             request, answer = dated or self._settle(request, folder)
         self.files.save()
         if answer.conflict:
@@ -85,7 +88,10 @@ class PipStep:
                 return dated, answer
             if number < 2 and (undated := self._settle(request, folder))[1].conflict:
                 return undated
-            if not cutoffs.widen({**dict.fromkeys(_lacking_wheels(answer.conflict), ""), **answer.too_new}):
+            # uv does not always say that a cut-off hid a release, and never sees the sources that one hid.
+            asked = (pin.name for pin in _implicated(answer.conflict, request.pins) if not pin.exact)
+            held = answer.too_new or dict.fromkeys(asked, "")
+            if not cutoffs.widen({**dict.fromkeys(_lacking_wheels(answer.conflict), ""), **held}):
                 break
         return None
 

@@ -14,7 +14,7 @@ from envsolve.imports.project import ProjectCode
 from envsolve.matrix import catalogue
 from tests.create.test_create import PYTHON, create, installed, sdist
 from tests.create.test_dates import commit
-from tests.solvers.registries import pip, solving, versions, write_tar
+from tests.solvers.registries import LINUX, pip, solving, versions, write_tar
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the target is Linux")
 
@@ -122,3 +122,22 @@ def test_a_build_that_fails_stops_ready_only_when_an_import_needs_it(registry, p
     result, tried = create(), tries.read_text()
     assert result.status == status and "no headers" in str(result)
     assert (create().status, tries.read_text() == tried) == (status, status == "ready")
+
+
+def test_a_lower_bound_beside_an_old_pin_dates_the_recipe(registry, project):
+    registry.wheel("old", "1.0", uploaded="2019-01-01")
+    registry.wheel("lib", "2.0", uploaded="2021-01-01")
+    project(requirements_txt="old==1.0\nlib>=2.0\n", train_py="import lib")
+    commit("2024-01-01")
+    assert create().date == "2021-06-30"
+
+
+def test_a_requirement_whose_release_of_the_day_cannot_be_met_moves_alone(registry):
+    for year in (2020, 2024):
+        registry.wheel("still", str(year), uploaded=f"{year}-01-01")
+    registry.wheel("compiled", "1", tag=f"cp37-cp37m-{LINUX}", uploaded="2020-01-01")
+    registry.wheel("compiled", "2", tag=f"cp39-cp39-{LINUX}", uploaded="2020-02-01")
+    registry.wheel("games", "1", "compiled<2", uploaded="2020-01-01")
+    registry.wheel("games", "2", "compiled", uploaded="2021-01-01")
+    found = versions(solving(pip("games", "still"), prefer=date(2020, 6, 1)))
+    assert found == {"games": "2", "compiled": "2", "still": "2020"}
