@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date, timedelta
 
+from packaging.requirements import Requirement
+
 from envsolve.commands import bounds
 from envsolve.commands.bounds import Cure
 from envsolve.commands.settling import Settled
@@ -40,14 +42,12 @@ def for_stated(modules: Iterable[str], settled: Settled, stated: Callable[[], Ma
 
 def for_library(outcome: ImportOutcome, settled: Settled) -> Iterator[Cure]:
     """The wheel of a system library, for a package that fails where the machine has none."""
-    rows = (row for row in settled.options.matrix.table("modules") if row["module"] in outcome.packages[-1:])
-    return bounds.additions(
-        {
-            row["library_from"]: f"{row['module']} fails without its library: {outcome.brief}"
-            for row in rows
-            if row["library_from"] and row["library_from"] not in settled.imports.packages
-        }
-    )
+    for row in settled.options.matrix.table("modules"):
+        if row["library_from"] and row["module"] in outcome.packages[-1:]:
+            library = Requirement(row["library_from"])
+            if library.name not in settled.imports.packages:
+                reason = f"{row['module']} fails without its library: {outcome.brief}"
+                yield Cure((Bound(library.name, str(library.specifier), ""),), reason)
 
 
 def for_import(module: str, outcome: ImportOutcome, settled: Settled, by_project: bool) -> Iterator[Cure]:

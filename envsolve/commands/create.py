@@ -86,8 +86,8 @@ def create(given: RunContext, path: str, request: CreateRequest, solving: Solvin
     solving = replace(solving, matrix=context.matrix)
     solving.say("this builds source distributions and imports packages, which runs their code")
     when = None if solving.as_of or request.fix.latest else _period(spec, directory, solving)
-    context.day = when.day if when else None
-    chosen = Revival(context.day, ProjectCode(directory))
+    chosen = Revival(when.day if when else None, ProjectCode(directory))
+    context.learn(chosen.day, chosen.code)
     fixing = replace(request.fix, demands=replace(request.fix.demands, solved=True, verify=False))
     solving = replace(solving, revival=chosen)
     fixed, repaired = repair(context, spec.path, fixing, solving)

@@ -3,86 +3,38 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 
 from envsolve.commands.context import RunContext
+from envsolve.commands.revival_assessor import RevivalAssessor
 from envsolve.formats.recipe.export import to_spec
 from envsolve.formats.shell.includes import is_local
+from envsolve.imports.project import ProjectCode
 from envsolve.model.machine import Machine, System
 from envsolve.model.spec import Pin, Spec, Step, Variant
-from envsolve.model.stack import Package
 from envsolve.model.text import Document
-from envsolve.model.versions import is_prerelease, order
-from envsolve.resolve.assessment import Assessor, JudgedStack, applies
-from envsolve.rules import compiler_arch, compiler_mismatch, prebuilt_extension, ptx_jit_only
+from envsolve.resolve.assessment import Assessor, applies
+from envsolve.rules import compiler_arch, compiler_mismatch, prebuilt_extension
 
 _MENDED_BY_BUILDING = frozenset({compiler_arch.CODE, compiler_mismatch.CODE, prebuilt_extension.CODE})
-_DATED_ROLES = ("front", "dependent")
-"""Besides the frameworks. Companions and CUDA libraries follow their framework."""
-
-
-@dataclass(frozen=True)
-class RevivalAssessor(Assessor):
-    """Judges what `create` would install, rather than what pip would today."""
-
-    day: date | None = None
-    _ceilings: dict[object, str] = field(default_factory=dict, compare=False)
-
-    def trial(self, spec: Spec, variant: Variant, machine: Machine, thorough: bool = False) -> JudgedStack:
-        """A fault of a floating framework's newest release is no reason to change a project that never met it."""
-        judged = self._native(spec, variant, machine, thorough)
-        if not (self.day and any(finding.needs_repair for finding in judged.findings)):
-            return judged
-        limits = [
-            Pin(own.name, "pip", f"<={ceiling}", only_constrains=True)
-            for own in judged.stack.packages.values()
-            if own.floats and own.pin and not own.from_conda and (own.kind.computes or own.kind.role in _DATED_ROLES)
-            if (ceiling := self._ceiling(own, spec, variant, machine)) and order(ceiling) < order(own.version)
-        ]
-        if not limits:
-            return judged
-        steps = (
-            replace(step, pins=(*step.pins, *limits)) if step.installer in ("pip", "uv", "poetry") else step
-            for step in variant.steps
-        )
-        dated = self._native(spec, replace(variant, steps=tuple(steps)), machine, thorough)
-        if len(dated.stack.misses) > len(judged.stack.misses):
-            return judged
-        return replace(dated, stack=replace(dated.stack, variant=variant))
-
-    def _ceiling(self, package: Package, spec: Spec, variant: Variant, machine: Machine) -> str:
-        """The release of the day; for a framework, the first from then on that serves the machine."""
-
-        def serves(version: str) -> bool:
-            pin = Pin(package.name, "pip", f"=={version}", extras=package.extras)
-            alone = replace(variant, steps=(replace(variant.steps[package.step], pins=(pin,), resolved=False),))
-            return not any(finding.needs_repair for finding in self._native(spec, alone, machine).findings)
-
-        if (key := (package.name, package.extras, machine)) not in self._ceilings:
-            builds = [own for own in self.matrix.builds(package.name) if not is_prerelease(own.version)]
-            timely = next((own.version for own in builds if "" < own.uploaded[:10] <= str(self.day)), "")
-            later = dict.fromkeys(own.version for own in reversed(builds) if order(own.version) >= order(timely or "0"))
-            self._ceilings[key] = timely if package.kind.role == "dependent" else next(filter(serves, later), timely)
-        return self._ceilings[key]
-
-    def _native(self, spec: Spec, variant: Variant, machine: Machine, thorough: bool = False) -> JudgedStack:
-        """A build that runs only after half an hour of compiling PTX is worth moving from, where another exists."""
-        judged = super().trial(spec, variant, machine, thorough)
-        findings = (
-            replace(each, feature_fails=True) if (each.code, each.severity) == (ptx_jit_only.CODE, "warning") else each
-            for each in judged.findings
-        )
-        return replace(judged, findings=tuple(findings))
 
 
 @dataclass(eq=False, repr=False)
 class CreateContext(RunContext):
     day: date | None = None
-    """The project's own time, once it is known."""
+    framework: str = ""
     _local_steps: dict[str, tuple[Step, ...]] = field(default_factory=dict)
     """The installs of the project's own folders, which a recipe written out as a spec leaves for afterwards."""
+
+    def learn(self, day: date | None, code: ProjectCode) -> None:
+        """From now on, judge by the project's own time and by the framework that most of its files import."""
+        modules = {row["module"] for row in self.matrix.table("frameworks")}
+        counts = Counter(top for top, _ in sorted({(use.top, use.file) for use in code.uses if use.top in modules}))
+        role = self.matrix.role(counts.most_common(1)[0][0], "pip") if counts else None
+        self.day, self.framework = day, (role.trait("front-of") or role.project) if role else ""
 
     def as_spec(self, recipe: Spec, directory: str) -> Spec | None:
         """A recipe's commands as an environment file in memory, which can take any change."""
@@ -109,7 +61,9 @@ class CreateContext(RunContext):
 
     def assessor(self, spec: Spec) -> Assessor:
         usual = super().assessor(spec)
-        return RevivalAssessor(usual.machines, usual.ignore | _MENDED_BY_BUILDING, usual.matrix, self.day)
+        return RevivalAssessor(
+            usual.machines, usual.ignore | _MENDED_BY_BUILDING, usual.matrix, self.day, self.framework
+        )
 
     def read(self, path: str, overrides: Mapping[str, Document] = {}) -> Spec:
         """With only the preferred variant."""

@@ -6,7 +6,7 @@ None of it is written into the spec, which leaves these open. The lock records i
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from urllib.parse import urlsplit
@@ -84,8 +84,8 @@ def pythons(trial: JudgedStack) -> list[str]:
     return [] if settled or len(allowed) < 2 else allowed
 
 
-def python(trial: JudgedStack, options: SolveOptions) -> str:
-    """The Python for which most of the spec's releases have wheels."""
+def python(trial: JudgedStack, options: SolveOptions, floors: Mapping[str, str]) -> str:
+    """The Python for which most of the spec's releases have wheels. `floors` are the oldest that the target can use."""
     stack, variant = trial.stack, trial.stack.variant
     if not (allowed := pythons(trial)):
         return stack.python
@@ -113,6 +113,10 @@ def python(trial: JudgedStack, options: SolveOptions) -> str:
         best = {pin.name: max((timely[each][pin.name] for each in allowed), key=order) for pin in pins}
         costs = {
             each: (
+                sum(
+                    all(order(own.version) < order(floor) for own in offers[each].get(name, ()))
+                    for name, floor in floors.items()
+                ),
                 sum(not offers[each][pin.name] for pin in pins if _is_held(pin, options.matrix)),
                 sum(not offers[each][pin.name] for pin in pins),
                 sum(timely[each][name] != version for name, version in best.items()),
@@ -126,7 +130,7 @@ def python(trial: JudgedStack, options: SolveOptions) -> str:
         return hint if hint in tied else tied[(len(tied) - 1) // 2]
 
     try:
-        return remembered(("python", trial.machine, pins), variant, options, choose, bool)
+        return remembered(("python", trial.machine, pins, floors), variant, options, choose, bool)
     except CannotAsk:
         return stack.python
 
@@ -169,6 +173,15 @@ def framework_floors(judged: Sequence[JudgedStack], written: Variant, spec: Spec
             )
             if version := next(fit, None):
                 yield Pin(package.name, package.pin.ecosystem, f">={version}", only_constrains=True)
+
+
+def front_floors(variant: Variant, floors: Mapping[str, str], matrix: Matrix) -> Iterator[PinChange]:
+    """A front's older releases ask for back ends that no index has, and so would not even solve."""
+    for name, version in floors.items():
+        if (role := matrix.role(name, "pip")) and role.role == "front":
+            limit = Pin(name, "pip", f">={version}", only_constrains=True)
+            steps = (number for number, step in enumerate(variant.steps) if step.installer in ("pip", "uv", "poetry"))
+            yield from (PinChange(number, None, limit, "") for number in steps)
 
 
 def without_image(variant: Variant, matrix: Matrix, notes: dict[str, str]) -> Variant:

@@ -11,6 +11,7 @@ from envsolve.commands import bounds, revival
 from envsolve.commands.bounds import Cure
 from envsolve.commands.import_check import ImportCheck
 from envsolve.commands.proving import Solving, rejudged, stack_name
+from envsolve.commands.revival_assessor import RevivalAssessor
 from envsolve.formats.drafts import Draft
 from envsolve.imports.project import ProjectCode
 from envsolve.indexes.errors import CannotAsk
@@ -92,7 +93,7 @@ class Settler:
         lead = min(trials, key=lambda trial: numbers(trial.machine.driver.version) if trial.machine.driver else (9999,))
         self._solving.say(f"proving {stack_name(lead)}" if not self._solving.revival else "choosing the releases")
         try:
-            python, variant = self._opened(lead, unwritten)
+            python, variant = self._opened(draft, lead, unwritten)
         except CannotAsk as error:
             return Unsettled(f"the solver could not be asked: {error}", unasked=True)
         stack = lead.stack
@@ -119,7 +120,7 @@ class Settler:
             return Unsettled(f"the pins that conflict cannot be loosened: {error}")
         if errors := [f for trial in (*judged, *self._trials(draft)) for f in trial.findings if f.severity == "error"]:
             return Unsettled(f"{stack_name(lead)} solves to a set in which {errors[0].message}")
-        variant = self._opened(self._trials(draft)[0], unwritten)[1] if loosened.changes else variant
+        variant = self._opened(draft, self._trials(draft)[0], unwritten)[1] if loosened.changes else variant
         held |= {package.name for package in judged[0].stack.packages.values() if package.kind.role in _GPU_STACK}
         return Settled(
             draft, outcome, judged, variant, held, options, self._code, self, (*unwritten,), bool(loosened.changes)
@@ -217,14 +218,16 @@ class Settler:
             return draft, (*unwritten, *changes)
         return edited, (*unwritten, *(change for change in changes if change not in writable))
 
-    def _opened(self, trial: JudgedStack, unwritten: Sequence[PinChange]) -> tuple[str, Variant]:
+    def _opened(self, draft: Draft, trial: JudgedStack, unwritten: Sequence[PinChange]) -> tuple[str, Variant]:
         """The Python to solve for, and the variant with what `create` chooses."""
         variant, options = trial.stack.variant, self._solving.options()
         if not self._solving.revival:
             return trial.stack.python, variant
-        self._python = self._python or revival.python(trial, options)
+        floors = self._assessor.floors(draft.spec, trial) if isinstance(self._assessor, RevivalAssessor) else {}
+        self._python = self._python or revival.python(trial, options, floors)
         variant = revival.without_image(variant, options.matrix, self._solving.revival.notes)
         choices = revival.open_choices(variant, self._python, trial.machine, options, self._solving.revival.notes)
+        choices += revival.front_floors(variant, floors, options.matrix)
         return self._python, revival.applied(variant, [*choices, *unwritten])
 
     def _is_open(self, trial: JudgedStack) -> bool:

@@ -11,7 +11,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from envsolve.matrix.catalogue import Matrix
 from envsolve.model.spec import Pin
-from envsolve.model.versions import canonical, is_prerelease
+from envsolve.model.versions import canonical, is_prerelease, order
 from envsolve.solvers.files import ReleaseFiles
 from envsolve.solvers.releases import TargetRelease
 from envsolve.solvers.target import SolveTarget
@@ -19,6 +19,8 @@ from envsolve.solvers.target import SolveTarget
 Releases = Callable[[Iterable[Pin]], Mapping[str, list[TargetRelease]]]
 _FIRST_STRIDE = timedelta(days=90)
 _COMPANIONS_FOLLOW = timedelta(days=14)
+_FAR_OLDER = 8
+"""In releases."""
 
 
 class Cutoffs:
@@ -77,6 +79,22 @@ class Cutoffs:
                 stride = str(date.fromisoformat(self.of(name)) + _FIRST_STRIDE * 2 ** min(strides, 8))
                 self.later[name] = needed if needed > self.of(name) else max(stride, min(newer))
         return self.later != before
+
+    def strayed(self, chosen: Mapping[str, str]) -> dict[str, str]:
+        """The packages for which the solver fell back to a pre-release or a far older one, each with a day to try.
+
+        Beside a package that has moved, such a release is often chosen only because it declares no limits.
+        """
+        known = self._releases(Pin(name, "pip") for name in chosen) if self.later else {}
+        found = {}
+        for name in chosen.keys() & known.keys():
+            timely = (each for each in known[name] if each.ready and each.uploaded <= self.of(name))
+            passed = [each for each in timely if order(each.version) > order(chosen[name])]
+            if is_prerelease(chosen[name]):
+                found[name] = str(date.fromisoformat(self.of(name)) + _FIRST_STRIDE)
+            elif sum(not is_prerelease(each.version) for each in passed) >= _FAR_OLDER:
+                found[name] = max(self.later.values())
+        return {name: day for name, day in found.items() if day > self.of(name)}
 
     def _first(self, pin: Pin, known: list[TargetRelease]) -> TargetRelease | None:
         """The earliest release for a pin that has none by its cut-off. One that must be compiled is a last resort."""

@@ -85,7 +85,7 @@ class PipStep:
             if cutoffs.admit([Pin(name, "pip") for name in wheelless - request.installed.keys()]):
                 continue
             if not answer.conflict:
-                return dated, answer
+                return self._without_strays(dated, answer, cutoffs, folder)
             if number < 2 and (undated := self._settle(request, folder))[1].conflict:
                 return undated
             # uv does not always say that a cut-off hid a release, and never sees the sources that one hid.
@@ -94,6 +94,17 @@ class PipStep:
             if not cutoffs.widen({**dict.fromkeys(_lacking_wheels(answer.conflict), ""), **held}):
                 break
         return None
+
+    def _without_strays(
+        self, request: UvRequest, answer: UvAnswer, cutoffs: Cutoffs, folder: str
+    ) -> tuple[UvRequest, UvAnswer]:
+        """With later releases for those that strayed, unless another package then has to go back."""
+        fixed = {pin.name for pin in request.pins if pin.exact or pin.url} | request.installed.keys()
+        if not (days := cutoffs.strayed({name: own for name, own in answer.versions.items() if name not in fixed})):
+            return request, answer
+        later, second = self._settle(replace(request, later={**request.later, **days}), folder)
+        back = any(order(own) < order(answer.versions.get(name, own)) for name, own in second.versions.items())
+        return (request, answer) if second.conflict or back else (later, second)
 
     def _cannot_ask_for(self, pin: Pin) -> bool:
         if not pin.url:

@@ -141,3 +141,31 @@ def test_a_requirement_whose_release_of_the_day_cannot_be_met_moves_alone(regist
     registry.wheel("games", "2", "compiled", uploaded="2021-01-01")
     found = versions(solving(pip("games", "still"), prefer=date(2020, 6, 1)))
     assert found == {"games": "2", "compiled": "2", "still": "2020"}
+
+
+def test_a_package_moves_later_rather_than_back_to_a_release_without_limits(registry):
+    registry.wheel("typing", "3", uploaded="2020-01-01")
+    registry.wheel("typing", "4", uploaded="2022-01-01")
+    registry.wheel("colour", "0.1", uploaded="2019-01-01")
+    for minor in range(8):
+        registry.wheel("colour", f"1.{minor}", "typing<4", uploaded="2020-01-01")
+    registry.wheel("colour", "2.0", "typing", uploaded="2021-06-01")
+    registry.wheel("frame", "2", "colour", "typing>=4", uploaded="2022-02-01")
+    assert versions(solving(pip("frame==2"), prefer=date(2020, 6, 1)))["colour"] == "2.0"
+
+
+def test_a_front_starts_from_its_first_release_with_a_published_back_end(project):
+    project(requirements_txt="jax[cuda]>=0.2.27\n-f https://wheels.example/jax.html\n")
+    context = CreateContext({"gpu": "h100@580"}, day=date(2022, 1, 23))
+    spec = context.main_recipe(".")
+    assessor = context.assessor(spec)
+    assert assessor.floors(spec, assessor.assess(spec).trials[0])["jax"] == "0.4.30"
+
+
+@pytest.mark.parametrize(("code", "repaired"), [("import jax", True), ("import tensorflow", False)])
+def test_the_framework_that_the_code_imports_is_not_left_on_the_cpu(project, code, repaired):
+    project(requirements_txt="jax\njaxlib\ntensorflow\n", train_py=code)
+    context = CreateContext({"gpu": "h100@580"})
+    context.learn(None, ProjectCode("."))
+    spec = context.main_recipe(".")
+    assert [f.needs_repair for f in context.assessor(spec).assess(spec).findings if f.code == "cpu-build"] == [repaired]
