@@ -49,8 +49,9 @@ class Cutoffs:
             role = self._matrix.role(pin.name, "pip")
             if pin in moved or (brought_on and role and role.role == "provider"):
                 self.later[pin.name] = max(self.of(pin.name), brought_on, moved[pin].uploaded if pin in moved else "")
+        likely = (self._newest(pin, known[pin.name]) or first for pin, first in moved.items())
         with ThreadPoolExecutor(8) as pool:
-            for pin, found in zip(moved, pool.map(self._requirements, moved, moved.values()), strict=True):
+            for pin, found in zip(moved, pool.map(self._requirements, moved, likely), strict=True):
                 needs[self.of(pin.name)] += found
         for day, own in needs.items():
             self.admit(own, day)
@@ -103,6 +104,11 @@ class Cutoffs:
         usable = [each for each in final if each.ready] or [each for each in final if each.form == "source"]
         first = min(usable, key=lambda each: each.uploaded, default=None)
         return first if first and first.uploaded > self.of(pin.name) else None
+
+    def _newest(self, pin: Pin, known: list[TargetRelease]) -> TargetRelease | None:
+        """What the solver tries first. A project's first release may be a placeholder that requires nothing."""
+        timely = (each for each in reversed(known) if each.ready and each.uploaded <= self.of(pin.name))
+        return next((each for each in timely if pin.allows(each.version) and not is_prerelease(each.version)), None)
 
     def _requirements(self, pin: Pin, release: TargetRelease) -> list[Pin]:
         contents = self._files.contents(pin.name, release.version)

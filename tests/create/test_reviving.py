@@ -169,3 +169,11 @@ def test_the_framework_that_the_code_imports_is_not_left_on_the_cpu(project, cod
     context.learn(None, ProjectCode("."))
     spec = context.main_recipe(".")
     assert [f.needs_repair for f in context.assessor(spec).assess(spec).findings if f.code == "cpu-build"] == [repaired]
+
+
+def test_a_new_requirement_is_not_met_by_its_placeholder(registry):
+    registry.wheel("saver", "0.0.0", uploaded="2021-01-01")
+    registry.wheel("saver", "1.0", "paths", uploaded="2022-01-01")
+    registry.wheel("paths", "1.0", uploaded="2021-06-01")
+    registry.wheel("frame", "2", "saver", uploaded="2022-02-01")
+    assert versions(solving(pip("frame==2"), prefer=date(2020, 6, 1)))["saver"] == "1.0"
