@@ -208,9 +208,11 @@ def applied(variant: Variant, changes: Iterable[PinChange]) -> Variant:
     """A variant with changes made in memory alone."""
     steps = list(variant.steps)
     for change in changes:
-        pins = [change.new if _same(pin, change.old) else pin for pin in steps[change.step].pins]
-        added = [change.new] * (change.old is None)
-        steps[change.step] = replace(steps[change.step], pins=tuple(filter(None, [*pins, *added])))
+        # The step that stands for an undeclared framework goes once an edit declares it.
+        number = min(change.step, len(steps) - 1)
+        pins = [change.new if _same(pin, change.old) else pin for pin in steps[number].pins]
+        added = [change.new] * (change.old is None and change.new not in pins)
+        steps[number] = replace(steps[number], pins=tuple(filter(None, [*pins, *added])))
     return replace(variant, steps=tuple(steps))
 
 

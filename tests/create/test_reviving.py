@@ -8,10 +8,13 @@ import pytest
 from packaging.requirements import Requirement
 
 import envsolve
+from envsolve.commands import revival
 from envsolve.commands.create_context import CreateContext
 from envsolve.environments.prefix import Prefix
 from envsolve.imports.project import ProjectCode
 from envsolve.matrix import catalogue
+from envsolve.model.changes import PinChange
+from envsolve.model.spec import Pin, Variant
 from tests.create.test_create import PYTHON, create, installed, sdist
 from tests.create.test_dates import commit
 from tests.solvers.registries import LINUX, pip, solving, versions, write_tar
@@ -177,3 +180,10 @@ def test_a_new_requirement_is_not_met_by_its_placeholder(registry):
     registry.wheel("paths", "1.0", uploaded="2021-06-01")
     registry.wheel("frame", "2", "saver", uploaded="2022-02-01")
     assert versions(solving(pip("frame==2"), prefer=date(2020, 6, 1)))["saver"] == "1.0"
+
+
+def test_a_limit_outlives_the_step_of_an_undeclared_framework():
+    floor = Pin("torch", "pip", ">=2.1.0", only_constrains=True)
+    changes = [PinChange(number, None, floor, "") for number in (0, 1)]
+    (step,) = revival.applied(Variant((pip("torchvision"),)), changes).steps
+    assert list(map(str, step.pins)) == ["torchvision", "torch>=2.1.0"]
