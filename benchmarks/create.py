@@ -1,6 +1,6 @@
 """Run `envsolve create` for an H100 on the repositories in `repositories.csv`, then import each one's own modules.
 
-python benchmarks/create.py [NAME ...] [--clones DIR] [--source NAMES] [--ratio]
+python benchmarks/create.py [NAME ...] [--set NAME] [--clones DIR] [--source NAMES] [--ratio]
 
 Each environment takes several gigabytes, and is removed before the next. The lists of modules are model-labelled.
 """
@@ -15,7 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from envsolve.imports.project import ProjectCode
@@ -23,10 +23,15 @@ from envsolve.solvers import uv
 
 LIMIT = 1.5
 OWN_MODULES = """
-import importlib, sys
+import importlib, importlib.util, pathlib, sys
 list(map(importlib.import_module, sys.argv[1:]))
-torch = sys.modules.get("torch")
-assert not torch or "sm_90" in (torch._C._cuda_getArchFlags() or ""), "torch has no kernels for sm_90"
+torch, jax, tensorflow = map(sys.modules.get, ("torch", "jax", "tensorflow"))
+if torch:
+    assert "sm_90" in (torch._C._cuda_getArchFlags() or ""), "torch has no kernels for sm_90"
+elif jax:
+    assert importlib.util.find_spec("jax_plugins") or importlib.util.find_spec("jaxlib.cuda"), "JAX has no GPU back end"
+elif tensorflow:
+    assert tensorflow.test.is_built_with_cuda() and any(pathlib.Path(sys.prefix).rglob("libcudnn.so*")), "no CUDA"
 """
 WHAT_IT_IMPORTS = """
 import contextlib, importlib, sys
@@ -89,16 +94,20 @@ def judge(row: dict[str, str], project: Path, args: argparse.Namespace) -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", help="default: all")
+    parser.add_argument("--set", choices=("first", "second", "third"), help="default: all")
     parser.add_argument("--clones", type=Path, help="keep the clones here, and use those that are there")
     parser.add_argument("--source", default="pypi,conda-forge")
     parser.add_argument("--ratio", action="store_true", help="also time a warm run against installing its lock")
     args = parser.parse_args()
     with open(Path(__file__).with_name("repositories.csv"), encoding="utf-8") as file:
         rows = [row for row in csv.DictReader(file) if not args.names or row["repository"].split("/")[1] in args.names]
+    outcomes = defaultdict[str, Counter[str]](Counter)
     with tempfile.TemporaryDirectory() as scratch:
-        outcomes = Counter(judge(row, clone(row, (args.clones or Path(scratch)).resolve()), args) for row in rows)
-    print(dict(outcomes))
-    return bool(outcomes["falsely ready"])
+        for row in (row for row in rows if args.set in (None, row["set"])):
+            outcomes[row["set"]][judge(row, clone(row, (args.clones or Path(scratch)).resolve()), args)] += 1
+    for name, counts in outcomes.items():
+        print(f"{name} set: {dict(counts)}")
+    return any(counts["falsely ready"] for counts in outcomes.values())
 
 
 if __name__ == "__main__":
