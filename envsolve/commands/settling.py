@@ -172,9 +172,12 @@ class Settler:
             if use.package in settled.imports.packages and not any(settled.firmness(use.package))
         ]
         for cure in bounds.for_removals(uses, settled.imports, self._offered):
-            if (found := self.bound(settled, cure)) and not found.loosened:
+            (limit,) = cure.bounds
+            stated = (pin for step in settled.written.steps for pin in step.pins if pin.name == limit.name)
+            found = self.bound(settled, cure) if all(pin.allows(limit.nearest) for pin in stated) else None
+            if found and not found.loosened:
                 moved = {name for name, _ in found.versions.items() ^ settled.versions.items()}
-                if moved == {cure.bounds[0].name} and found.imports.breaks.keys() <= settled.imports.breaks.keys():
+                if moved == {limit.name} and found.imports.breaks.keys() <= settled.imports.breaks.keys():
                     settled = found
         return settled
 

@@ -52,18 +52,21 @@ def test_small_scripts_do_not_outweigh_the_main_program(project):
     assert [each.share for each in ProjectCode(".").uses if each.top == "former"] == [0.6]
 
 
-@pytest.mark.parametrize(("needs", "chosen"), [("numpy", "numpy-1.23.5"), ("numpy>=1.24", "numpy-1.24.0")])
+@pytest.mark.parametrize(
+    ("needs", "stated", "chosen"),
+    [("numpy", "numpy", "1.23.5"), ("numpy>=1.24", "numpy", "1.24.0"), ("numpy", "numpy>=1.24", "1.24.0")],
+)
 def test_a_name_that_a_function_uses_holds_a_floating_package_back_unless_others_must_move(
-    registry, project, needs, chosen
+    registry, project, needs, stated, chosen
 ):
     registry.wheel("numpy", "1.23.5", uploaded="2022-11-01")
     registry.wheel("numpy", "1.24.0", uploaded="2022-12-01")
     registry.wheel("lib", "1.0", "numpy", uploaded="2021-01-01")
     registry.wheel("lib", "2.0", needs, uploaded="2023-01-01")
-    project(requirements_txt="lib\nnumpy\n", train_py="import numpy as np\ndef main():\n    return np.float(1)")
+    project(requirements_txt=f"lib\n{stated}\n", train_py="import numpy as np\ndef main():\n    return np.float(1)")
     commit("2023-06-01")
     assert create().status == "ready"
-    assert installed() == {"lib-2.0", chosen}
+    assert installed() == {"lib-2.0", f"numpy-{chosen}"}
 
 
 def test_a_floating_framework_is_judged_at_the_projects_time(project):
