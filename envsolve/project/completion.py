@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import takewhile
@@ -11,7 +12,8 @@ from envsolve.formats.recipe.edit import UNDECLARED, CompletedSpec
 from envsolve.formats.syntax.pip_syntax import parse_requirement
 from envsolve.matrix.catalogue import Matrix
 from envsolve.model.compilation import Compilation
-from envsolve.model.spec import Mention, Pin, Spec, Step, Variant
+from envsolve.model.spec import Gap, Mention, Pin, Spec, Step, Variant
+from envsolve.model.text import Document
 from envsolve.project.sources import ProjectSources
 
 
@@ -41,6 +43,18 @@ def from_imports(sources: ProjectSources, pins: list[Pin], hints: Mapping[str, M
     variant = Variant((_step(pins),), hints=hints)
     variant = replace(variant, compilations=tuple(_compiled(variant, sources)))
     return CompletedSpec(next(iter(documents)), "recipe", (variant,), documents, stated=None)
+
+
+def with_unread_pins(spec: CompletedSpec, unread: list[Document]) -> Spec:
+    """Today's pick does not stand for an undeclared framework that a file in an unread format pins."""
+    steps = (step for variant in spec.variants for step in variant.steps if UNDECLARED in step.options)
+    for name in dict.fromkeys(pin.name for step in steps for pin in step.pins):
+        for document in unread:
+            if pinned := re.search(rf"(?<![\w.-]){re.escape(name)}(?:-gpu)? ?[=~]= ?\d[\w.+]*", document.text):
+                reason = f"it asks for {pinned[0]}, in a format that is not read; add that to the recipe"
+                gap = Gap("not-judged", reason, document.span(*pinned.span()), document.path)
+                return replace(spec, gaps=(*spec.gaps, gap), documents={**spec.documents, document.path: document})
+    return spec
 
 
 def imported_frameworks(sources: ProjectSources, matrix: Matrix) -> list[Pin]:

@@ -26,7 +26,8 @@ _FOR_TOOLING = re.compile(
     r"(?:^|[/._-])(?:docs?|documentation|sphinx|mkdocs|rtd|readthedocs|lint(?:ers?|ing)?|typing)[/._-]"
 )
 _COMMAND = re.compile(
-    rb"(?:pip3?|conda|mamba|uv|poetry|pixi) (?:install|create|env |sync)|setup\.py (?:install|develop)|[Bb]ootstrap:"
+    rb"(?:pip3?|conda|mamba|uv|poetry|pixi|pipenv|(?:PIP|CONDA|MAMBA|UV)\w{0,20}[)}]?)"
+    rb" (?:install|create|env |sync|add )|setup\.py (?:install|develop)|[Bb]ootstrap:"
 )
 _HIDDEN_BUT_SEARCHED = frozenset({".binder", ".ci", ".devcontainer", ".docker"})
 # Other tools' files share these formats' outlines: Helm charts, Cargo's lock, a pyproject.toml of settings alone.

@@ -8,11 +8,13 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 
 from envsolve import formats
 from envsolve.formats.context import Context
 from envsolve.formats.recipe import hints
 from envsolve.formats.recipe import read as recipe
+from envsolve.formats.recipe.edit import CompletedSpec
 from envsolve.formats.recipe.instructions import INSTALL_PAGE
 from envsolve.formats.recipe.read import RecipeChoice
 from envsolve.formats.recipe.recognise import kind_of
@@ -41,6 +43,8 @@ _IN_SUBFOLDER = 5
 _ABOUT_SETUP = r"docker\w*|requirements?|envs?|environments?|conda|setup|install\w*|scripts"
 _MAX_TRIED = 12
 _MAX_READ = 40
+_MAX_UNREAD = 200
+_SMALL = 2**16
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,7 +104,19 @@ class Repository:
             spec = completion.completed(spec, self.sources, self._imported, {**self._hints, **own}, self._matrix)
         if not spec:
             raise InputError("no install command or spec found", place.path or self.root)
-        return spec
+        return completion.with_unread_pins(spec, self._unread) if isinstance(spec, CompletedSpec) else spec
+
+    @cached_property
+    def _unread(self) -> list[Document]:
+        """The small text files at the top that are no recipe, spec or page, such as `install.bat` or `tox.ini`."""
+        documents, context = [], self._new_context()
+        for path in islice(
+            walking.files(self.root, lambda name: not kind_of(name), enter=lambda _: False), _MAX_UNREAD
+        ):
+            if path not in self.files.specs and path not in self._others and os.path.getsize(path) < _SMALL:
+                with suppress(InputError):
+                    documents.append(context.load(path))
+        return documents
 
     def _stated(self, place: RecipePlace, overrides: Mapping[str, Document]) -> Spec | None:
         context = self._new_context()

@@ -36,6 +36,8 @@ def errors(result):
         ("setup.sh", f'case "$(cat /gpu)" in\n amd) pip install jax[rocm];;\n *) {OLD};;\nesac\n'),
         ("env.sh", "if [ -e /dev/nvidia0 ]; then V=1.13.1; else V=1.13.1+cpu; fi\npip install torch==$V  # 1.13.1\n"),
         ("Makefile", f"lint:\n\tpip install ruff\ninstall: stack\nstack:\n\t{OLD}\n"),
+        ("Makefile", "PIP ?= pip\ninstall:\n\t$(PIP) install torch==1.13.1\n"),
+        ("install.sh", 'P=(\n  -q  # no bars\n)\nP+=("torch==1.13.1" --user)\npip install "${P[@]}"\n'),
         ("train.def", f"Bootstrap: docker\nFrom: python:3.10\n%post\n  {OLD}\n%runscript\n  pip install jax\n"),
         ("demo.ipynb", notebook(("markdown", ["!pip install jax"]), ("code", ["import os\n", f"%{OLD}\n"]))),
         ("demo.ipynb", notebook(("code", '%%bash\npip install "torch==1.13.1"\n'))),
@@ -231,3 +233,20 @@ def test_when_all_alternatives_fail_the_one_that_suits_the_gpu_is_reported(tree)
     result = envsolve.audit(".", gpu="rtx5090", driver="580")
     assert {line for _, _, line in errors(result)} == {3}
     assert ("arch-too-new", "note", 2) in [(own.code, own.severity, own.line) for own in result.findings]
+
+
+@pytest.mark.parametrize("command", ["poetry add", "pipenv install", "eval pip install"])
+def test_a_gpu_package_in_a_command_that_is_not_followed_is_not_passed(tree, command):
+    for package, verdict in (("torch==1.12.1", "undecided"), ("rich", "pass")):
+        tree({"README.md": f"## Install\n```\npip install cupy-cuda12x[ctk]\n{command} {package}\n```\n"})
+        assert envsolve.audit(".", gpu="h100@580").verdict == verdict
+
+
+@pytest.mark.parametrize("name", ["install.bat", "tox.ini", "README.adoc", "bootstrap"])
+def test_an_undeclared_framework_that_an_unread_file_pins_is_not_passed(tree, name):
+    tree({"train.py": "import torch\n", "requirements.txt": "tqdm\n", name: "tqdm==4.0\n"})
+    assert envsolve.audit(".", gpu="h100@580").verdict == "pass"
+    tree({name: "rem the stack\npip install torch==1.12.1\n"})
+    result = envsolve.audit(".", gpu="h100@580")
+    assert result.verdict == "undecided"
+    assert [(found.file, found.line) for found in result.findings if found.code == "not-judged"] == [(name, 2)]

@@ -82,7 +82,8 @@ def test_a_shared_include_is_not_changed_against_another_named_spec(run, project
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_between_two_files_waits_until_both_are_written(project, number):
     program = f"""if True:
-        import os, dataclasses
+        import os, signal
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
         from envsolve.formats.writing import write
         from envsolve.model.text import Document
         rename = os.replace

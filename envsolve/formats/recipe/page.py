@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from envsolve.formats.recipe.markup import CodeBlock, Element, Heading, Prose
+from envsolve.formats.shell.interpreter import INSTALLS
 from envsolve.formats.shell.programs import KNOWN
 from envsolve.formats.shell.text import Stretch, Text
 
@@ -16,6 +17,8 @@ _PROGRAM = re.compile(r"\(?(?:\w+=|export\s|\./|(?:[\w.~${}/-]*/)?([\w.-]+?)[\d.
 _INLINE = re.compile(r"(`+)([^`]{4,2000})\1|<code>([^<]{4,2000})</code>")
 _PLACEHOLDER = re.compile(r"(?<=[\s=/])<[A-Za-z][\w /|-]{0,60}>|(?<=-n )\[[\w -]+\]")
 _LIST_ITEM = re.compile(r"[\s>]*(?:[-*+]|\d+[.)])\s")
+_TAGGED = re.compile(r"(?:\s|<(?:pre|code|p)\b[^>]{0,200}>)*(.*?)(?:</?(?:pre|code|p|br) ?/?>|$)")
+_ENGLISH = re.compile(r"\s(?:a|and|are|can|does|for|if|in|is|it|of|or|that|the|to|will|with|you)\s|[a-z][.,:?]$|`")
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +57,7 @@ class Page:
 def read(elements: Iterable[Element]) -> Page:
     page, open_headings, lead, new_paragraph = Page(), list[Heading](), "", False
     headings: tuple[Label, ...] = ()
-    for element in elements:
+    for element in _with_bare_commands(elements):
         if isinstance(element, Heading):
             open_headings = [
                 each for each in (*open_headings, element) if each.level < element.level or each is element
@@ -71,6 +74,29 @@ def read(elements: Iterable[Element]) -> Page:
             lead = "" if inline else f"{lead} {element.line.strip()}".strip()[-400:]
         new_paragraph = isinstance(element, Prose) and not element.line.strip(" \t>")
     return page
+
+
+def _with_bare_commands(elements: Iterable[Element]) -> Iterator[Element]:
+    """Lines that are commands from end to end form a block, as in a plain-text README or under `<pre>`."""
+    rows: list[Stretch] = []
+    for element in elements:
+        if isinstance(element, Prose) and (tagged := _TAGGED.match(element.line[:4000])):
+            row = (element.start + tagged.start(1), tagged[1].rstrip())
+            if (rows and rows[-1][1].endswith("\\")) or _is_bare_command(row):
+                rows.append(row)
+                continue
+        if rows:
+            yield CodeBlock(rows)
+            rows = []
+        yield element
+    if rows:
+        yield CodeBlock(rows)
+
+
+def _is_bare_command(row: Stretch) -> bool:
+    code = row[1].partition(" #")[0]
+    is_step = re.search(rf"{INSTALLS}|\bgit clone |\bcd \S+$", code)
+    return bool(is_step and not _ENGLISH.search(code) and _command(Text.join([row])))
 
 
 def _in_block(rows: list[Stretch], labels: tuple[Label, ...]) -> Iterator[PageCommand]:

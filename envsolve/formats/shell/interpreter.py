@@ -19,7 +19,8 @@ from envsolve.formats.shell.words import Piece, Word, expand, split
 from envsolve.model.spec import Gap
 
 INSTALLS = (
-    r"\b(?:pip[\d.]*|uv|conda|mamba|micromamba|poetry|pixi|pdm|pipenv|setup\.py)\b"
+    r"(?:\b(?:pip[\d.]*|uv|conda|mamba|micromamba|poetry|pixi|pdm|pipenv|setup\.py)\b"
+    r"|\$[({]?\w{0,20}(?:PIP|CONDA|MAMBA|UV|POETRY))"
     r"[^\n;&|]{0,200}?\b(?:install|sync|create|develop|add|update)\b"
 )
 _POSITIONAL = "123456789@*#"
@@ -230,7 +231,11 @@ class _Script:
         name, operator, *rest = node.children
         if rest and rest[0].type == "command_substitution" and re.search(INSTALLS, self.source(rest[0])):
             replace(self, session=session.fork())._all(rest[0].named_children)
-        value = expand(self.text.slice(operator.end_byte, node.end_byte), session.lookup)
+        if rest and rest[0].type == "array":
+            words = (self.word(child) for child in rest[0].named_children if child.type != "comment")
+            value = Word(tuple(piece for word in words for piece in (*word.pieces, Piece(" "))))
+        else:
+            value = expand(self.text.slice(operator.end_byte, node.end_byte), session.lookup)
         if operator.type == "+=" and (old := session.lookup(self.source(name))):
             value = replace(value, pieces=old.pieces + value.pieces)
         session.variables[self.source(name)] = value

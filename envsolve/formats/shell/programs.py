@@ -6,12 +6,23 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from envsolve.formats.shell import compilers, conda, interpreter, make, pip, projects, pythons, scripts, system
+from envsolve.formats.shell import (
+    compilers,
+    conda,
+    interpreter,
+    make,
+    pip,
+    projects,
+    pythons,
+    scripts,
+    system,
+    unjudged,
+)
 from envsolve.formats.shell.files import ROOT
 from envsolve.formats.shell.options import Grammar, parse
 from envsolve.formats.shell.state import Call, Session
 from envsolve.formats.shell.text import Text
-from envsolve.formats.shell.words import Word
+from envsolve.formats.shell.words import Piece, Word
 
 _WRAPPER = Grammar.of("u g user n adjustment")
 _SHELL = Grammar.of("o O")
@@ -38,7 +49,7 @@ def _other(call: Call) -> None:
 def _unfollowed(call: Call) -> None:
     text = " ".join(word.value for word in call.words[:8])
     if re.search(interpreter.INSTALLS, text) or re.match(r"\S*(?:conda-lock|mim|easy_install) (?!-)", text):
-        call.gap(f"installs through `{call.program}` are not followed")
+        unjudged.unfollowed(call, f"installs through `{call.program}` are not followed", call.words[1:])
 
 
 def _cd(call: Call) -> None:
@@ -112,6 +123,15 @@ def _script_text(word: Word) -> Text:
     return Text(word.value, (0,), (word.start,), stands_for=(word.start, word.end))
 
 
+def _launcher(call: Call) -> Call:
+    """Windows's `py -3.8` is `python3.8`."""
+    program, *words = call.words
+    if words and (version := re.match(r"-(\d[\d.]*)", words[0].value)):
+        program = replace(program, pieces=(Piece("python"), *words.pop(0).part(*version.span(1)).pieces))
+        return replace(call, words=[program, *words])
+    return replace(call, words=[replace(program, pieces=(Piece("python"),)), *words])
+
+
 def _python(call: Call) -> Call | None:
     program, *words = call.words
     while words and re.fullmatch(r"-[uIsSEBOq]+", words[0].value):
@@ -140,6 +160,7 @@ _HANDLERS: dict[str, Callable[[Call], Call | None]] = {
     "pip": pip.pip,
     "uv": pip.uv,
     "python": _python,
+    "py": _launcher,
     "virtualenv": lambda call: pip.virtual_environment(call, call.words[0]),
     "conda mamba micromamba": conda.conda,
     "poetry pdm": projects.poetry,

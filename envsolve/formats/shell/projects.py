@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from envsolve import formats
 from envsolve.formats.projects import project_spec
-from envsolve.formats.shell import includes, indexes
+from envsolve.formats.shell import includes, indexes, unjudged
 from envsolve.formats.shell.notes import Included
 from envsolve.formats.shell.options import Arguments, Grammar, parse
 from envsolve.formats.shell.pythons import python_mention
@@ -58,7 +58,7 @@ def poetry(call: Call) -> Call | None:
         labels = _labels(arguments.all("extra") + (groups if call.program == "pdm" else []), groups)
         _install(call, _poetry_environment(call, folder), folder, f"{call.program}.lock", labels, arguments.flags)
     elif verb == "add":
-        call.gap(f"`{call.program} add` is not followed")
+        unjudged.unfollowed(call, f"`{call.program} add` is not followed", arguments.operands)
     return None
 
 
@@ -83,7 +83,7 @@ def pipenv(call: Call) -> None:
     arguments = parse(call.words[1:], Grammar.of("python categories requirements", "r=requirements"))
     verb = arguments.take_verb()
     if verb == "install" and (arguments.operands or arguments.all("requirements")):
-        call.gap("packages that are added through `pipenv` are not followed")
+        unjudged.unfollowed(call, "packages that are added through `pipenv` are not followed", arguments.operands)
     elif verb in ("install", "sync") and (spec := _read(call, "Pipfile")):
         own = "system" not in arguments.flags
         _add(call, call.host.make_environment(call.session.path(".venv")) if own else BASE, spec, [0])

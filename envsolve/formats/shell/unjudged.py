@@ -9,6 +9,7 @@ from envsolve.formats.shell.options import Arguments
 from envsolve.formats.shell.state import Call
 from envsolve.formats.shell.words import Word
 from envsolve.model.spec import Pin
+from envsolve.model.versions import canonical
 
 
 def unknown_requirement(call: Call, word: Word, ecosystem: str) -> None:
@@ -18,6 +19,15 @@ def unknown_requirement(call: Call, word: Word, ecosystem: str) -> None:
         call.not_judged(name[0], reason, word)
     else:
         call.gap(reason, word)
+
+
+def unfollowed(call: Call, reason: str, words: Sequence[Word]) -> None:
+    """A note, unless the command names a GPU package."""
+    for word in words:
+        for name in re.findall(r"(?<!\S)[a-z][\w.-]*", word.value[:2000].lower()):
+            if call.bears_on_gpu(canonical(name)):
+                return call.not_judged(name, reason, word)
+    return call.gap(reason)
 
 
 def unmodelled(call: Call, arguments: Arguments, names: str, pins: Sequence[Pin]) -> None:

@@ -191,6 +191,8 @@ class _Expansion:
         return _through("a command", list(word.pieces) if word else [Piece("$(...)", known=False)], '"')
 
     def _braced(self, start: int, end: int, quote: str) -> list[Piece]:
+        if array := re.fullmatch(r"(\w+)\[[@*]\]", self.text.value[start:end]):
+            return _through(array[1], self._value(array[1]), "")
         match = _MODIFIED.match(self.text.value, start, end)
         if not match:
             return [Piece("${...}", known=False)]
