@@ -94,7 +94,7 @@ def judge(row: dict[str, str], project: Path, args: argparse.Namespace) -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", help="default: all")
-    parser.add_argument("--set", choices=("first", "second", "third"), help="default: all")
+    parser.add_argument("--set", help="a value of the column `set`; default: all")
     parser.add_argument("--clones", type=Path, help="keep the clones here, and use those that are there")
     parser.add_argument("--source", default="pypi,conda-forge")
     parser.add_argument("--ratio", action="store_true", help="also time a warm run against installing its lock")

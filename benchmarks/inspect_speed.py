@@ -19,7 +19,7 @@ import sys
 import time
 from collections import Counter
 
-LEAST_RATIO = 20
+LEAST_RATIO = 40
 
 
 def timed(command: list[str], statuses: tuple[int, ...]) -> tuple[float, str]:
