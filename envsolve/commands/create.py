@@ -222,8 +222,8 @@ class _Making:
             return attempt
         settled.options.say("importing what the project imports")
         python, modules = interpreter.find(self._prefix.path), attempt.furnished.modules
-        sources = (own.path for own in settled.imports.imported if own.path.endswith(".py"))
-        with compiling(python, [os.path.join(site, path) for path in sources for site in self._prefix.sites()[:1]]):
+        sources = [own.path for own in settled.imports.imported if own.path.endswith(".py")]
+        with compiling(python, [os.path.join(site, path) for site in self._prefix.sites()[:1] for path in sources]):
             trial = ImportTrial.run(settled, python, self._request.imports, modules, _variables(attempt), self._here)
         for use, outcome in trial.blocking:
             self._errors.setdefault(use.use.module, {})[outcome.brief] = None

@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from importlib import metadata
@@ -32,6 +33,8 @@ _SOURCES = (".py", ".pyx", ".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp")
 _BUILD_SITE = os.path.join(os.path.dirname(os.path.abspath(__file__)), "scripts", "build_site.py")
 _BACKEND = ("setuptools", "wheel")
 """Taken from the build's own time even when the environment has them: a new Python comes with today's."""
+_LEGACY_PIP = "pip<25.3"
+"""The releases that can run `setup.py` without a build backend."""
 _LARGEST_COPIED = 2**26
 _FIRST_EDITABLE_BUILDS = date(2022, 9, 1)
 """setuptools can make an editable wheel from release 64 on."""
@@ -82,7 +85,7 @@ class Builder:
         self._installer, self._installed = installer, installed
 
     def build(self, build: SourceBuild, variables: Mapping[str, str] = {}, limit: float | None = None) -> str:
-        """Build and install. Gives the log of the first attempt when every attempt fails, and else nothing."""
+        """Build and install. Gives a log when every attempt fails, and else nothing."""
         installer = self._installer
         indexes = StepIndexes.of(build.step, installer.options)
         line = self._clean_copy(build) if build.folder and not build.editable else build.line
@@ -104,7 +107,27 @@ class Builder:
                 return str(error)
             if not logs[-1] or variables:
                 return logs[-1]
-        return logs[0]
+        from_setup = [log for log in logs if re.search(r"setuptools.build_meta\.py", log)]
+        if from_setup and not build.pin.url and self._built_as_script(build, flags, indexes, settings, limit):
+            return ""
+        return (from_setup or logs)[0]
+
+    def _built_as_script(
+        self, build: SourceBuild, flags: list[str], indexes: StepIndexes, settings: dict[str, str], limit: float | None
+    ) -> bool:
+        """Old pip ran `setup.py` as the main program, and some scripts fail when a build backend runs them instead."""
+        installer, tools = self._installer, self._tools(build)
+        path = os.pathsep.join([settings["PATH"], os.path.join(tools, "bin")])
+        legacy = [*flags, "--no-build-isolation", "--no-use-pep517", "--no-cache-dir"]
+        with suppress(CannotAsk):
+            if not installer.install([_LEGACY_PIP], ["--target", tools, "--only-binary", ":all:"], indexes):
+                settings = {**settings, "PYTHONPATH": tools, "PATH": path}
+                return not installer.install([build.line], legacy, indexes, settings, limit, by_pip=True)
+        return False
+
+    def _tools(self, build: SourceBuild) -> str:
+        """The folder for what a build needs and the environment should not keep."""
+        return os.path.join(self._installer.scratch, re.sub(r"\W", "-", f"tools-{build}"))
 
     def needs_environment(self, build: SourceBuild) -> bool:
         """Whether the build script uses a package that it does not ask for, or a framework, whose release matters."""
@@ -120,7 +143,7 @@ class Builder:
         isolated = not self.needs_environment(build)
         if isolated:
             yield self._cutoff(build), settings
-        tools = os.path.join(self._installer.scratch, re.sub(r"\W", "-", f"tools-{build}"))
+        tools = self._tools(build)
         wanted = [*(build.source.build_requires if build.source else _BACKEND), *["ninja"] * build.cuda]
         lines = [text for text in wanted if _name(text) in _BACKEND or _name(text) not in self._installed]
         flags = ["--target", tools, "--only-binary", ":all:"]

@@ -113,12 +113,14 @@ class Installer:
         indexes: StepIndexes,
         variables: Mapping[str, str] = {},
         limit: float | None = None,
+        *,
+        by_pip: bool = False,
     ) -> str:
         """Run the installer on a list of requirements. Gives what it printed if it failed, and else nothing."""
         listing = os.path.join(self.scratch, "requirements.txt")
         with open(listing, "w", encoding="utf-8") as file:
             file.writelines(f"{line}\n" for line in lines)
-        command, own = self._uv(indexes) if self.by_uv else self._pip(indexes)
+        command, own = self._uv(indexes) if self.by_uv and not by_pip else self._pip(indexes)
         own = {name: value for name, value in own.items() if name not in ("PYTHONPATH", "PYTHONHOME")}
         done = run([*command, "--quiet", *flags, "-r", listing], {**own, **variables}, limit, self.scratch)
         return redact(done.stderr or done.stdout or "it gave no reason") if done.returncode else ""

@@ -1,7 +1,10 @@
 """What `create` mends that a recipe does not say, with real installers and a small index."""
 
+import ensurepip
 import sys
+import zipfile
 from datetime import date
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -190,3 +193,30 @@ def test_a_limit_outlives_the_step_of_an_undeclared_framework():
     changes = [PinChange(number, None, floor, "") for number in (0, 1)]
     (step,) = revival.applied(Variant((pip("torchvision"),)), changes).steps
     assert list(map(str, step.pins)) == ["torchvision", "torch>=2.1.0"]
+
+
+def publish(registry, filename, members):
+    folder = registry.root / "simple" / filename.partition("-")[0]
+    folder.mkdir(parents=True)
+    with zipfile.ZipFile(folder / filename, "w") as wheel:
+        for name, data in members.items():
+            wheel.writestr(name, data)
+
+
+def test_a_setup_script_that_works_only_as_the_main_program_is_built(registry, project):
+    old_pip = next(Path(ensurepip.__file__).parent.glob("_bundled/pip-2[0-4].*.whl"), None)
+    if not old_pip:
+        pytest.skip("this Python comes with no old pip")
+    with zipfile.ZipFile(old_pip) as wheel:
+        publish(registry, old_pip.name, {name: wheel.read(name) for name in wheel.namelist()})
+    for tool in map(metadata.distribution, ("setuptools", "wheel", "packaging")):
+        own = (file for file in tool.files if file.suffix != ".pyc" and file.parts[0] != "..")
+        publish(registry, f"{tool.name}-{tool.version}-py3-none-any.whl", {str(f): f.read_binary() for f in own})
+    script = "import setuptools\n__builtins__.BUILDING = True\nsetuptools.setup(name='vocoder', version='1.0')"
+    files = {"setup.py": script, "vocoder.py": "", "PKG-INFO": "Metadata-Version: 2.1\nName: vocoder\nVersion: 1.0\n"}
+    archive = registry.root / "simple/vocoder/vocoder-1.0.tar.gz"
+    archive.parent.mkdir()
+    write_tar(archive, "gz", {f"vocoder-1.0/{name}": text for name, text in files.items()})
+    project(requirements_txt="vocoder==1.0\n", train_py="import vocoder")
+    assert create().status == "ready"
+    assert "vocoder-1.0" in installed()
