@@ -35,6 +35,8 @@ _BACKEND = ("setuptools", "wheel")
 """Taken from the build's own time even when the environment has them: a new Python comes with today's."""
 _LEGACY_PIP = "pip<25.3"
 """The releases that can run `setup.py` without a build backend."""
+_LEGACY_BACKEND = ('setuptools<58; python_version < "3.12"', 'wheel<0.38; python_version < "3.12"')
+"""setuptools 58 dropped `use_2to3`, and 61 refuses a project that lists no packages and has several folders."""
 _LARGEST_COPIED = 2**26
 _FIRST_EDITABLE_BUILDS = date(2022, 9, 1)
 """setuptools can make an editable wheel from release 64 on."""
@@ -107,22 +109,28 @@ class Builder:
                 return str(error)
             if not logs[-1] or variables:
                 return logs[-1]
-        from_setup = [log for log in logs if re.search(r"setuptools.build_meta\.py", log)]
-        if from_setup and not build.pin.url and self._built_as_script(build, flags, indexes, settings, limit):
+        from_setup = [log for log in logs if "setuptools.build_meta" in log]
+        if from_setup and self._built_as_script(build, line, flags, indexes, settings, limit):
             return ""
         return (from_setup or logs)[0]
 
     def _built_as_script(
-        self, build: SourceBuild, flags: list[str], indexes: StepIndexes, settings: dict[str, str], limit: float | None
+        self,
+        build: SourceBuild,
+        line: str,
+        flags: list[str],
+        indexes: StepIndexes,
+        settings: dict[str, str],
+        limit: float | None,
     ) -> bool:
-        """Old pip ran `setup.py` as the main program, and some scripts fail when a build backend runs them instead."""
+        """Old pip ran `setup.py` as the main program, with a setuptools that accepted more than today's does."""
         installer, tools = self._installer, self._tools(build)
-        path = os.pathsep.join([settings["PATH"], os.path.join(tools, "bin")])
-        legacy = [*flags, "--no-build-isolation", "--no-use-pep517", "--no-cache-dir"]
+        settings = {**settings, "PYTHONPATH": tools, "PATH": os.pathsep.join([settings["PATH"], f"{tools}/bin"])}
+        flags = [*flags, "--no-build-isolation", "--no-use-pep517", "--no-cache-dir"]
         with suppress(CannotAsk):
-            if not installer.install([_LEGACY_PIP], ["--target", tools, "--only-binary", ":all:"], indexes):
-                settings = {**settings, "PYTHONPATH": tools, "PATH": path}
-                return not installer.install([build.line], legacy, indexes, settings, limit, by_pip=True)
+            for wanted in ([_LEGACY_PIP, *_LEGACY_BACKEND], [_LEGACY_PIP]):
+                if not installer.install(wanted, ["--target", tools, "--only-binary", ":all:"], indexes):
+                    return not installer.install([line], flags, indexes, settings, limit, by_pip=True)
         return False
 
     def _tools(self, build: SourceBuild) -> str:
