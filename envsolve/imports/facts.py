@@ -19,6 +19,8 @@ _FUNCTION = re.compile(
     rb"(?P<body>(?:(?P=indent) [^\n]*\n|\n)+)"
 )
 _GLOBAL = re.compile(rb"global ([\w, ]+)\r?\n")
+_IMPORTING_CALLS = {"importlib.import_module": r"\w[\w.]*", "spacy.load": r"[a-z]{2,3}(?:_[a-z]+){3}"}
+"""Each with the form of a first argument that is a module's name. spaCy's models are installed as packages."""
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
@@ -188,6 +190,13 @@ class _ModuleReader:
                 self._evaluate([node.generators[0].iter], certain)
             elif not isinstance(node, ast.Lambda | ast.Constant | ast.Name):
                 self._evaluate(ast.iter_child_nodes(node), certain)
+                if isinstance(node, ast.Call) and node.args:
+                    self._note_import_by_call(node)
+
+    def _note_import_by_call(self, call: ast.Call) -> None:
+        form, name = _IMPORTING_CALLS.get(self._dotted(call.func, self._aliases)), getattr(call.args[0], "value", None)
+        if form and isinstance(name, str) and re.fullmatch(form, name):
+            self.uses.append(NameUse("import", name, "", call.lineno))
 
     def _dotted(self, node: ast.AST, aliases: dict[str, str]) -> str:
         if isinstance(node, ast.Attribute):

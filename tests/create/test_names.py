@@ -27,6 +27,7 @@ def missing(tmp_path, app, lib, name="lib", version="2"):
     [
         ("from lib import kept, starred, gone", "lib.gone"),
         ("import lib.gone", "lib.gone"),
+        ("from importlib import import_module\nplugin = import_module('lib.gone')", "lib.gone"),
         ("from lib.core import gone", "lib.core.gone"),
         ("import lib as l\ndef f(x=l.gone): ...", "lib.gone"),
         ("import lib\nclass A:\n    @lib.core.gone(1)\n    def f(self): ...", "lib.core.gone"),
@@ -118,3 +119,9 @@ def test_a_row_describes_old_generated_code(tmp_path):
     runtime = {"google/protobuf/__init__.py": "", "google/protobuf/descriptor.py": "class FieldDescriptor: ..."}
     assert missing(tmp_path, app, runtime, "protobuf", "3.20") == []
     assert missing(tmp_path, app, runtime, "protobuf", "4.21") == ["protobuf"]
+
+
+@pytest.mark.parametrize(("model", "needed"), [("en_core_web_sm", {"en_core_web_sm"}), ("models/mine", set())])
+def test_a_spacy_model_that_is_loaded_at_import_is_an_import(project, model, needed):
+    root = project(train_py=f"import spacy\nnlp = spacy.load({model!r})\ndef later(): spacy.load('de_core_news_sm')")
+    assert {each.top for each in ProjectCode(str(root)).uses} == {"spacy", *needed}
