@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Literal, cast
 
-from envsolve.commands.context import STDIN, Options, Path, RunContext, many
+from envsolve.commands.context import STDIN, RunContext
 from envsolve.commands.launchers import launched, launcher_words
 from envsolve.commands.proving import Solving
+from envsolve.commands.target_context import Options, Path, many
 from envsolve.machines.request import split
 from envsolve.model.errors import InputError
 from envsolve.model.findings import Finding

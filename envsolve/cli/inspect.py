@@ -17,7 +17,7 @@ from envsolve.cli import output, target
 from envsolve.cli.options import target_options
 from envsolve.cli.progress import progress
 from envsolve.commands import inspect
-from envsolve.commands.context import RunContext
+from envsolve.commands.target_context import TargetContext
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,6 +32,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    setting = RunContext({**target_options(args), "ignore": args.ignore})
+    setting = TargetContext({**target_options(args), "ignore": args.ignore})
     result = inspect.inspect(setting, args.subject, load=args.load, index_url=args.index_url, say=progress(args))
     return output.conclude(result, args, setting.config.allow_undecided)

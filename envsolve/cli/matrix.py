@@ -20,7 +20,7 @@ from envsolve.cli import output, target
 from envsolve.cli.options import target_options
 from envsolve.cli.progress import progress
 from envsolve.commands import matrix
-from envsolve.commands.context import RunContext
+from envsolve.commands.target_context import TargetContext
 from envsolve.model.errors import InputError
 from envsolve.report.style import count, plain
 
@@ -38,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    setting = RunContext({**target_options(args), "matrix": args.matrix})
+    setting = TargetContext({**target_options(args), "matrix": args.matrix})
     if args.html is not None:
         return _draw(setting, args)
     if not args.names:
@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
     return 0 if result.rows else 1
 
 
-def _draw(setting: RunContext, args: argparse.Namespace) -> int:
+def _draw(setting: TargetContext, args: argparse.Namespace) -> int:
     from envsolve.report import heat_map
 
     rows = matrix.grid(setting, args.names, progress(args))

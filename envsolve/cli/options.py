@@ -7,7 +7,7 @@ import os
 from typing import TYPE_CHECKING
 
 from envsolve.cli import target
-from envsolve.commands.context import Options
+from envsolve.commands.target_context import Options
 
 if TYPE_CHECKING:
     from envsolve.commands.proving import Solving

@@ -1,4 +1,4 @@
-"""The options that every judging verb shares, joined with the project's configuration."""
+"""Finding and reading the specs of a run, each under its nearest configuration."""
 
 from __future__ import annotations
 
@@ -6,17 +6,14 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING
 
 from envsolve import formats
-from envsolve.commands.launchers import launched, launcher_words
+from envsolve.commands.target_context import Options, TargetContext
 from envsolve.formats.context import MAX_BYTES, Context, decode
 from envsolve.formats.recipe.recognise import kind_of
-from envsolve.machines import config, target
-from envsolve.machines.request import TargetRequest, split
-from envsolve.matrix import catalogue
+from envsolve.machines import config
 from envsolve.model.errors import InputError
-from envsolve.model.machine import Machine
 from envsolve.model.spec import Spec, Variant
 from envsolve.model.text import Document
 from envsolve.resolve.assessment import Assessor
@@ -24,7 +21,6 @@ from envsolve.resolve.assessment import Assessor
 if TYPE_CHECKING:
     from envsolve.project.repository import ChosenRecipe, Repository
 
-Path = str | os.PathLike[str]
 STDIN = "<stdin>"
 ABOUT_THE_GPU = frozenset(
     [
@@ -49,59 +45,17 @@ ABOUT_THE_GPU = frozenset(
 """The codes that say nothing against a spec that is meant for the CPU."""
 
 
-class Options(TypedDict, total=False):
-    """Each is the command-line flag of the same name."""
-
-    gpu: str | Sequence[str]
-    driver: str | int | Sequence[str]
-    platform: str | Sequence[str]
-    glibc: str
-    python_version: str
-    machine: Path | Sequence[Path]
-    this_image: bool | None
-    build_args: Mapping[str, str]
-    stage: str
-    context: Path
-    installer: str
-    recipe: str
-    ignore: str | Sequence[str]
-    matrix: Path | Sequence[Path]
-    launcher: str
-
-
-def many(value: object) -> tuple[str, ...]:
-    """One value or several, as text."""
-    items = value if isinstance(value, Sequence) and not isinstance(value, str) else [value]
-    return tuple(os.fspath(item) if isinstance(item, os.PathLike) else str(item) for item in items if item)
-
-
-def target_request(options: Options) -> TargetRequest:
-    """An empty value, as `--gpu "$GPU"` gives when the variable is unset, counts as not given."""
-    return TargetRequest(
-        gpus=split(*many(options.get("gpu"))),
-        drivers=split(*many(options.get("driver"))),
-        platform=",".join(many(options.get("platform"))),
-        glibc=str(options.get("glibc") or ""),
-        python=options.get("python_version", ""),
-        machine_files=many(options.get("machine")),
-        this_image=options.get("this_image"),
-    )
-
-
 @dataclass(eq=False, repr=False)
-class RunContext:
-    """One run of a verb: its options, its configuration and its target.
+class RunContext(TargetContext):
+    """One run of a verb that reads specs.
 
     A file under another configuration is read and judged by `at(path)`, a copy that shares the fields below.
     """
 
-    options: Options
-    directory: str = "."
     excluded: set[str] = field(default_factory=set)
     """The files that were skipped because a configuration excludes them."""
     _by_path: dict[str, RunContext] = field(default_factory=dict)
     _by_config: dict[str, RunContext] = field(default_factory=dict)
-    _machines: dict[object, tuple[Machine, ...]] = field(default_factory=dict)
     _unsaved: dict[str, Document] = field(default_factory=dict)
     """Documents that are in no file: standard input, and a recipe written out as a spec."""
     _recipes: dict[str, ChosenRecipe] = field(default_factory=dict)
@@ -109,19 +63,8 @@ class RunContext:
     _cpu_only: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
-        if unknown := set(self.options) - set(Options.__annotations__):
-            raise TypeError(f"unexpected option {min(unknown)!r}")
-        self.config = config.load(self.directory)
+        super().__post_init__()
         self._by_path[self.directory] = self._by_config[self.config.path] = self
-        self.ignore = frozenset(split(*many(self.options.get("ignore")), *self.config.ignore))
-        if self.ignore:
-            from envsolve.report.code_pages import known
-
-            self.ignore = frozenset(map(known, self.ignore))
-        self.launcher = launcher_words(self.options.get("launcher", ""))
-        self.installer = self.options.get("installer") or self.config.installer
-        files = many(self.options.get("matrix")) or many(os.environ.get("ENVSOLVE_MATRIX")) or self.config.matrix
-        self.matrix = catalogue.load(files)
 
     @staticmethod
     def near(paths: Sequence[str], options: Options) -> RunContext:
@@ -144,18 +87,6 @@ class RunContext:
     def of(self, spec: Spec) -> RunContext:
         """The run that judges a spec. An installed environment is no part of the folder that it lies in."""
         return self if spec.format == "installed" else self.at(spec.path)
-
-    def machines(self, gpus: tuple[str, ...] = (), driver: str = "") -> tuple[Machine, ...]:
-        """The target. What a paste reveals counts when nothing declares one."""
-        key = gpus, driver, self.config.path if self.config.target != TargetRequest() else ""
-        if key not in self._machines:
-            request = target_request(self.options)
-            if self.launcher and not (request.gpus or request.machine_files):
-                found: tuple[Machine, ...] = (replace(launched(self.launcher)[1], python=request.python),)
-            else:
-                found = target.resolve(request, directory=self.directory, pasted_gpus=gpus, pasted_driver=driver)
-            self._machines[key] = found
-        return self._machines[key]
 
     def assessor(self, spec: Spec) -> Assessor:
         own = self.of(spec)

@@ -14,12 +14,12 @@ from envsolve.commands.proving import Solving
 from envsolve.commands.repairing import NoFix, Repair
 from envsolve.formats.drafts import Draft
 from envsolve.model.errors import InputError
-from envsolve.model.findings import Finding
+from envsolve.model.findings import Finding, verdict
 from envsolve.model.spec import Spec
 from envsolve.model.text import Document
 from envsolve.model.versions import canonical
 from envsolve.report.results import Fix
-from envsolve.resolve.assessment import Assessment, Assessor, verdict
+from envsolve.resolve.assessment import Assessment, Assessor
 from envsolve.resolve.goal import Goal
 from envsolve.rules import removed_api
 

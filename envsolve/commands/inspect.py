@@ -6,17 +6,16 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from envsolve.commands.context import RunContext, many
 from envsolve.commands.scanning import Scanner
+from envsolve.commands.target_context import TargetContext, many
 from envsolve.matrix import cuda
 from envsolve.matrix.catalogue import Matrix
 from envsolve.model.errors import InputError
-from envsolve.model.findings import Finding, worst_first
+from envsolve.model.findings import Finding, verdict, worst_first
 from envsolve.model.machine import Machine
 from envsolve.model.versions import numbers
 from envsolve.report.inspection import Inspection
 from envsolve.resolve import alone, scanned
-from envsolve.resolve.assessment import verdict
 from envsolve.resolve.scanned import ScannedPackage
 from envsolve.rules import no_target
 
@@ -25,7 +24,7 @@ if TYPE_CHECKING:
 
 
 def inspect(
-    setting: RunContext,
+    setting: TargetContext,
     target: str,
     *,
     load: bool = False,
@@ -40,7 +39,7 @@ def inspect(
     return _result(setting, target, machines, reading.read(target, machines[0], index_url), reading.errors)
 
 
-def _with_driver(setting: RunContext, target: str, index_url: str, reading: Scanner) -> Inspection:
+def _with_driver(setting: TargetContext, target: str, index_url: str, reading: Scanner) -> Inspection:
     import tempfile
 
     from envsolve.commands import sampling
@@ -68,7 +67,7 @@ def _with_driver(setting: RunContext, target: str, index_url: str, reading: Scan
 
 
 def _result(
-    setting: RunContext,
+    setting: TargetContext,
     target: str,
     machines: tuple[Machine, ...],
     shipments: Sequence[ScannedPackage],

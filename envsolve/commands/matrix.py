@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from envsolve.commands.context import Options, RunContext, many
 from envsolve.commands.offers import Offer, distributions, offers, role_of
+from envsolve.commands.target_context import Options, TargetContext, many
 from envsolve.formats.syntax.pip_syntax import parse_requirement
 from envsolve.matrix import catalogue
 from envsolve.matrix.catalogue import Matrix
@@ -42,7 +42,7 @@ def summary(matrix: Matrix | None = None) -> Summary:
     return Summary(packages=tuple(held))
 
 
-def query(setting: RunContext, requirement: str, limit: int = 0) -> BuildList:
+def query(setting: TargetContext, requirement: str, limit: int = 0) -> BuildList:
     """The builds that work on every machine of the target. Without a GPU, all, with the GPUs that each serves."""
     matrix = setting.matrix
     wanted, machines = _wanted(requirement, matrix), setting.machines()
@@ -71,7 +71,7 @@ def query(setting: RunContext, requirement: str, limit: int = 0) -> BuildList:
     )
 
 
-def grid(setting: RunContext, names: Sequence[str] = (), say: Callable[[str], None] | None = None) -> list[Row]:
+def grid(setting: TargetContext, names: Sequence[str] = (), say: Callable[[str], None] | None = None) -> list[Row]:
     """Builds against the GPUs that the options name, or else every architecture; by default all that have kernels."""
     machines, stated = setting.machines(), {key for key, value in setting.options.items() if many(value)}
     first, matrix = machines[0], setting.matrix
@@ -98,7 +98,7 @@ def cells(*names: str, **options: Unpack[Options]) -> list[dict[str, Any]]:
     >>> [cell["status"] for cell in cells("torch==1.12.1+cu113", gpu=["a100", "h100"])]
     ['native', 'fails']
     """
-    rows = grid(RunContext(options), names)
+    rows = grid(TargetContext(options), names)
     return [{**row.to_json(), **cell.to_json()} for row in rows for cell in row.cells]
 
 

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from envsolve.commands.context import RunContext
-from envsolve.model.findings import Finding, worst_first
+from envsolve.model.findings import Finding, verdict, worst_first
 from envsolve.model.recipes import FoundRecipe
 from envsolve.model.spec import Spec
 from envsolve.model.stack import Stack
 from envsolve.model.text import Document
 from envsolve.needs.context import caution
 from envsolve.project.sources import ProjectSources
-from envsolve.resolve.assessment import Assessment, verdict
+from envsolve.resolve.assessment import Assessment
 from envsolve.rules import removed_api
 
 _UNFIT = frozenset({"arch-too-new", "arch-dropped", "driver-too-old", "ptx-too-new", "cpu-build", "no-such-build"})

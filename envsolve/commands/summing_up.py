@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from envsolve.commands.context import ABOUT_THE_GPU, RunContext
 from envsolve.model.errors import InputError
-from envsolve.model.findings import Finding
+from envsolve.model.findings import Finding, verdict
 from envsolve.model.machine import Machine
 from envsolve.model.text import Span
 from envsolve.report.audits import Audit
 from envsolve.report.findings import machines_of
 from envsolve.report.verdicts import FileVerdict, worst
-from envsolve.resolve.assessment import Assessment, verdict
+from envsolve.resolve.assessment import Assessment
 
 if TYPE_CHECKING:
     from envsolve.report.comparison import BaselineComparison

@@ -17,10 +17,10 @@ from envsolve.environments.tally import Launch
 from envsolve.formats.installed.read import Installation, read_installation
 from envsolve.matrix.catalogue import Matrix
 from envsolve.model.errors import InputError
-from envsolve.model.findings import Finding
+from envsolve.model.findings import Finding, verdict
 from envsolve.model.machine import Machine
 from envsolve.report.results import Verification
-from envsolve.resolve.assessment import Assessment, Assessor, verdict
+from envsolve.resolve.assessment import Assessment, Assessor
 from envsolve.rules import audit_disagrees, not_solved, spec_mismatch
 
 

@@ -25,11 +25,10 @@ from envsolve.matrix.catalogue import Matrix
 from envsolve.model import sonames
 from envsolve.model.build import KERNELS, Build
 from envsolve.model.checks import Check, Status
-from envsolve.model.findings import Evidence, Finding
+from envsolve.model.findings import Evidence, Finding, verdict
 from envsolve.model.kernels import Group
 from envsolve.model.machine import Gpu
 from envsolve.model.stack import CUDNN, OPTIONAL_GPU, PackageRole
-from envsolve.resolve.assessment import verdict
 from envsolve.rules import not_launched
 
 if TYPE_CHECKING:

@@ -90,3 +90,10 @@ def worst_first(findings: Iterable[Finding]) -> list[Finding]:
     """Findings of one severity keep their order."""
     ranks = get_args(Severity)
     return sorted(findings, key=lambda finding: ranks.index(finding.severity))
+
+
+def verdict(findings: Iterable[Finding], fail_on: str = "error") -> Verdict:
+    found = list(findings)
+    if any(finding.severity in ("error", fail_on) for finding in found):
+        return "fail"
+    return "undecided" if any(finding.undecided for finding in found) else "pass"

@@ -12,9 +12,9 @@ from envsolve.model.findings import Verdict
 from envsolve.model.kernels import Fit, Group
 from envsolve.model.machine import Driver, Gpu
 from envsolve.needs import compiled
+from envsolve.report.base import Result
 from envsolve.report.findings import tally
 from envsolve.report.outline import Outline, Table
-from envsolve.report.results import Result
 from envsolve.report.style import count
 
 _WORDS: dict[Fit, str] = {"native": "native", "jit": "JIT", "ptx-too-new": "PTX too new", "none": "no code"}

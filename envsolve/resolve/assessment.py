@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from envsolve.matrix import catalogue
 from envsolve.matrix.catalogue import Matrix
 from envsolve.model.build import Build
-from envsolve.model.findings import Finding, Verdict, worst_first
+from envsolve.model.findings import Finding, verdict, worst_first
 from envsolve.model.machine import Machine
 from envsolve.model.spec import Gap, Spec, Variant
 from envsolve.model.stack import Stack
@@ -48,13 +48,6 @@ class Assessment:
     findings: tuple[Finding, ...]
     ignored: tuple[Finding, ...] = ()
     """What `--ignore` or a comment left out."""
-
-
-def verdict(findings: Iterable[Finding], fail_on: str = "error") -> Verdict:
-    found = list(findings)
-    if any(finding.severity in ("error", fail_on) for finding in found):
-        return "fail"
-    return "undecided" if any(finding.undecided for finding in found) else "pass"
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ import pytest
 
 from envsolve.cli import target as flags
 from envsolve.cli.options import target_options
-from envsolve.commands.context import target_request
+from envsolve.commands.target_context import target_request
 from envsolve.machines.target import resolve
 from envsolve.model.errors import InputError
 from envsolve.model.machine import Driver
