@@ -16,7 +16,9 @@ EXAMPLE = ["examples/environment.yml", "--gpu", "rtx3080", "--driver", "535"]
 
 def run(*words: str) -> int:
     path = os.pathsep.join([str(Path(PYTHON).parent), os.environ.get("PATH", "")])
-    return subprocess.call([PYTHON, "-m", *words], cwd=ROOT, env={**os.environ, "PATH": path})
+    # Many tests start envsolve anew, and each would compile it again.
+    variables = {**os.environ, "PATH": path, "PYTHONDONTWRITEBYTECODE": ""}
+    return subprocess.call([PYTHON, "-m", *words], cwd=ROOT, env=variables)
 
 
 def install(requirement: str) -> None:
