@@ -98,6 +98,7 @@ def architecture(arch: Arch) -> dict[str, str] | None:
     return next((row for row in table("architectures") if row["sm"] == str(arch.sm)), None)
 
 
+@cache
 def cudnn(version: str, cuda: str) -> dict[str, str] | None:
     """The GPU range of a cuDNN release built for a CUDA major. A version without its minor says too little."""
     have = numbers(version)[:3]

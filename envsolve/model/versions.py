@@ -19,10 +19,12 @@ def numbers(version: str) -> Numbers:
     return tuple(map(int, match[1].split("."))) if match else ()
 
 
+@cache
 def major(version: str) -> int:
     return (numbers(version) or (0,))[0]
 
 
+@cache
 def minor(version: str) -> str:
     """`11.3.1` is `11.3`."""
     return ".".join(map(str, numbers(version)[:2]))

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from envsolve.matrix import cuda
 from envsolve.matrix.catalogue import Matrix
 from envsolve.matrix.labels import tagged_version
 from envsolve.matrix.places import CHANNEL, PYPI, UNKNOWN_CHANNEL
 from envsolve.matrix.roles import Row
+from envsolve.model.build import Build
 from envsolve.model.findings import ALL, Evidence
 from envsolve.model.needs import CudaNeed, KnownConflict, PackageNeed, ReleaseNeed, SymbolNeed
 from envsolve.model.stack import CUDNN, Package, PackageRole, Stack
@@ -41,16 +43,24 @@ def _declared(package: Package, stack: Stack, matrix: Matrix) -> Iterator[Releas
     build = package.build
     if not build or (build.conda and build.origin != UNKNOWN_CHANNEL):
         return
-    for pin in requirements.of_wheel(build, package.extras, Interpreter(stack.python, stack.platform), matrix):
-        if role := matrix.role(pin.name, "pip"):
-            yield ReleaseNeed(
-                code=_code_for(role),
-                project=role.project,
-                name=pin.name,
-                constraint=pin.constraint,
-                extras=pin.extras,
-                evidence=Evidence(f"{build} requires {pin}", build.basis, build.source),
-            )
+    yield from _of_wheel(build, package.extras, Interpreter(stack.python, stack.platform), matrix)
+
+
+@lru_cache(maxsize=2048)
+def _of_wheel(build: Build, extras: tuple[str, ...], python: Interpreter, matrix: Matrix) -> list[ReleaseNeed]:
+    """A fix asks about the same builds again for each image that it tries."""
+    return [
+        ReleaseNeed(
+            code=_code_for(role),
+            project=role.project,
+            name=pin.name,
+            constraint=pin.constraint,
+            extras=pin.extras,
+            evidence=Evidence(f"{build} requires {pin}", build.basis, build.source),
+        )
+        for pin in requirements.of_wheel(build, extras, python, matrix)
+        if (role := matrix.role(pin.name, "pip"))
+    ]
 
 
 def _code_for(role: PackageRole) -> str:

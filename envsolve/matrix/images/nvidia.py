@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from functools import cache
 
 from envsolve.matrix.cuda import evidence
 from envsolve.matrix.images.reference import Reference, Row, distro, extras, framework
@@ -25,6 +26,7 @@ _MAIN_COLUMN = "main"
 _TAG_GRAMMAR = "https://nvidia.github.io/container-wiki/_sources/toolkit/container-images.rst.txt"
 
 
+@cache
 def cuda_release(version: str) -> Row | None:
     """The row of that very release, or else of the last in its series."""
     series = [row for row in table("cuda_images") if minor(row["cuda"]) == minor(version)]
