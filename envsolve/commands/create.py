@@ -217,13 +217,15 @@ class _Making:
 
     def _attempt(self, settled: Settled, scratch: str) -> _Attempt:
         furnisher = Furnisher(settled, self._prefix, scratch, self._request.build_all, self._request.imports)
-        attempt = _Attempt(settled, furnisher, furnisher.run(), None)
-        if attempt.furnished.failed:
-            return attempt
-        settled.options.say("importing what the project imports")
-        python, modules = interpreter.find(self._prefix.path), attempt.furnished.modules
+        furnisher.install_wheels()
+        python = interpreter.find(self._prefix.path)
         sources = [own.path for own in settled.imports.imported if own.path.endswith(".py")]
         with compiling(python, [os.path.join(site, path) for site in self._prefix.sites()[:1] for path in sources]):
+            attempt = _Attempt(settled, furnisher, furnisher.build(), None)
+            if attempt.furnished.failed:
+                return attempt
+            settled.options.say("importing what the project imports")
+            modules = attempt.furnished.modules
             trial = ImportTrial.run(settled, python, self._request.imports, modules, _variables(attempt), self._here)
         for use, outcome in trial.blocking:
             self._errors.setdefault(use.use.module, {})[outcome.brief] = None

@@ -54,9 +54,8 @@ class Furnisher:
         self._framework = next((own for own in stack.packages.values() if "builds-extensions" in own.kind.traits), None)
         self._archs: list[Arch] = sorted({gpu.arch for trial in settled.judged for gpu in trial.machine.gpus})
 
-    def run(self) -> Furnished:
-        self._installer.check_possible()
-        self._install_wheels()
+    def build(self) -> Furnished:
+        """What has no wheel, once the wheels are in."""
         for build in self._builds():
             if not self._done.failed:
                 self._build(build)
@@ -83,8 +82,9 @@ class Furnisher:
         header = "# Install after the lock, with: pip install --no-deps --no-build-isolation -r THIS_FILE\n"
         return main | ({"lock-builds.txt": header + "".join(f"{public(each.line)}\n" for each in late)} if late else {})
 
-    def _install_wheels(self) -> None:
+    def install_wheels(self) -> None:
         installer, prefix = self._installer, self._prefix
+        installer.check_possible()
         base = [installer.solved.python, *map(str, final_pins(installer.conda))]
         wanted = {pin.name: pin for step in installer.pip for pin in step.pins}
         fresh = prefix.record.get("base") != base or not os.path.exists(prefix.record.get("python", ""))
