@@ -125,7 +125,7 @@ class Builder:
     ) -> bool:
         """Old pip ran `setup.py` as the main program, with a setuptools that accepted more than today's does."""
         installer, tools = self._installer, self._tools(build)
-        settings = {**settings, "PYTHONPATH": tools, "PATH": os.pathsep.join([settings["PATH"], f"{tools}/bin"])}
+        settings = _with_tools(settings, tools)
         flags = [*flags, "--no-build-isolation", "--no-use-pep517", "--no-cache-dir"]
         with suppress(CannotAsk):
             for wanted in ([_LEGACY_PIP, *_LEGACY_BACKEND], [_LEGACY_PIP]):
@@ -161,8 +161,7 @@ class Builder:
         os.makedirs(tools, exist_ok=True)
         if "TORCH_CUDA_ARCH_LIST" in settings and "CUDA_HOME" in settings:
             shutil.copy(_BUILD_SITE, os.path.join(tools, "sitecustomize.py"))
-        path = os.pathsep.join([settings["PATH"], os.path.join(tools, "bin")])
-        yield ["--no-build-isolation"], {**settings, "PYTHONPATH": tools, "PATH": path}
+        yield ["--no-build-isolation"], _with_tools(settings, tools)
         if isolated and self._cutoff(build):
             yield [], settings
 
@@ -208,6 +207,11 @@ class Builder:
         vendored = name.startswith("lib") and ".cpython-" not in name
         stale = build.cuda and _STALE.search(name) and not vendored
         return bool(stale) or not os.path.isfile(path) or os.path.getsize(path) > _LARGEST_COPIED
+
+
+def _with_tools(settings: dict[str, str], tools: str) -> dict[str, str]:
+    """The variables with which a build finds the modules and programs in a folder of tools."""
+    return {**settings, "PYTHONPATH": tools, "PATH": os.pathsep.join([settings["PATH"], os.path.join(tools, "bin")])}
 
 
 def cause(log: str) -> str:
