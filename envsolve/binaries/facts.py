@@ -81,8 +81,7 @@ def measured(build: Build, contents: ScanResult, deciding: Sequence[str] = ()) -
     requirements = tuple(text for text, _ in abi)
     outside = [name for name in (*links, *opens) if _is_needed(name, needed) and not sonames.first(name).of_driver]
     stated = (*[KERNELS] * bool(kernels), *links, *opens, *requirements)
-    return replace(
-        build,
+    return build._replace(
         cuda=_cuda(build.cuda, core or libraries, main),
         runtime="system" if outside else "bundled" if kernels else "",
         glibc=max([build.glibc, *(library.glibc for library in core)], key=numbers),
@@ -111,7 +110,7 @@ def beside(build: Build, contents: ScanResult, name: str, version: str, exported
     new = name if loads else f"{name}!={version}"
     optional = old in build.optional or not in_core or loading(parts.core, contents) == "guarded"
     abi, others = ((*(text for text in texts if text != old),) for texts in (build.abi, build.optional))
-    return replace(build, abi=(*abi, new), optional=(*others, *[new] * optional))
+    return build._replace(abi=(*abi, new), optional=(*others, *[new] * optional))
 
 
 def _cuda_part(library: Library) -> sonames.Soname | None:

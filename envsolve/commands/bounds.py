@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from envsolve.commands.import_check import ImportCheck
@@ -90,13 +89,13 @@ def _changes(bound: Bound, reason: str, check: ImportCheck, variant: Variant) ->
     usable = usable or [number for number, step in steps if step.installer != "apt"]
     # A step that holds only a late build is no place for it.
     fullest = max(usable, key=lambda number: (len(variant.steps[number].pins), number), default=0)
-    yield PinChange(fullest, None, replace(new, constraint=bound.constraint), reason)
+    yield PinChange(fullest, None, new._replace(constraint=bound.constraint), reason)
 
 
 def _bounded(pin: Pin, bound: Bound) -> Pin:
     """A pin stays a pin. A range keeps the clauses that the bound neither repeats nor contradicts."""
     if pin.exact or pin.constraint.endswith("*"):
-        return replace(pin, constraint=pinned_again(pin, bound.nearest), build=pin.build if "*" in pin.build else "")
+        return pin._replace(constraint=pinned_again(pin, bound.nearest), build=pin.build if "*" in pin.build else "")
     clauses: Sequence[str] = [each for each in pin.constraint.replace(" ", "").split(",") if each]
     kept = [each for each in clauses if pip_allows(each, bound.nearest) and each[0] != bound.constraint[:1]]
-    return replace(pin, constraint=",".join(sorted([*kept, bound.constraint], key=lambda each: each[:1] == "<")))
+    return pin._replace(constraint=",".join(sorted([*kept, bound.constraint], key=lambda each: each[:1] == "<")))

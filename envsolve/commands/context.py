@@ -136,7 +136,7 @@ class RunContext(TargetContext):
         if len(platforms) == 1 or [own.steps for own in arm.variants] == [own.steps for own in spec.variants]:
             return arm if len(platforms) == 1 else spec
         both = (("linux-64", spec), ("linux-aarch64", arm))
-        variants = (replace(own, platform=own.platform or name) for name, each in both for own in each.variants)
+        variants = (own._replace(platform=own.platform or name) for name, each in both for own in each.variants)
         return replace(spec, variants=tuple(variants), documents={**arm.documents, **spec.documents})
 
     def _installed_by(self, variant: Variant) -> Variant:
@@ -145,9 +145,9 @@ class RunContext(TargetContext):
             return variant
         uv = self.installer == "uv"
         steps = (
-            replace(s, installer="uv" if uv else "pip") if s.installer in ("pip", "uv") else s for s in variant.steps
+            s._replace(installer="uv" if uv else "pip") if s.installer in ("pip", "uv") else s for s in variant.steps
         )
-        return replace(variant, steps=tuple(steps))
+        return variant._replace(steps=tuple(steps))
 
     def main_recipe(self, path: str) -> Spec:
         """The recipe that `--recipe` names in a directory, by default the main one; or a file's. Raises InputError."""

@@ -41,7 +41,7 @@ class CreateContext(RunContext):
         variant, path = recipe.variants[0], os.path.normpath(os.path.join(directory, "recipe.environment.yml"))
         if recipe.format != "recipe" or variant.image:
             return None
-        steps = (replace(step, pins=tuple(filter(is_local, step.pins))) for step in variant.steps)
+        steps = (step._replace(pins=tuple(filter(is_local, step.pins))) for step in variant.steps)
         self._local_steps[path] = tuple(step for step in steps if step.pins)
         self._unsaved[path] = to_spec(recipe, path)
         return self.read(path)
@@ -69,8 +69,8 @@ class CreateContext(RunContext):
         """With only the preferred variant."""
         spec = super().read(path, overrides)
         machine = self.machines(spec.gpus, spec.driver)[0]
-        own = [replace(variant, optional=False) for variant in spec.variants if applies(spec, variant, machine)]
-        own = [replace(each, steps=(*each.steps, *self._local_steps.get(path, ()))) for each in own]
+        own = [variant._replace(optional=False) for variant in spec.variants if applies(spec, variant, machine)]
+        own = [each._replace(steps=(*each.steps, *self._local_steps.get(path, ()))) for each in own]
         return replace(spec, variants=(self._self_contained(own[0], machine),)) if own else spec
 
     def _self_contained(self, variant: Variant, machine: Machine) -> Variant:
@@ -79,4 +79,4 @@ class CreateContext(RunContext):
         computing = [role for role in roles if role and role.computes and "jit" not in role.traits]
         if variant.image or machine.system or not computing or not all(role.trait("cuda-extras") for role in computing):
             return variant
-        return replace(variant, system=System(complete=True))
+        return variant._replace(system=System(complete=True))

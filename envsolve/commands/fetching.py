@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from zipfile import ZipFile
 
 from envsolve.binaries.library import Library
@@ -51,7 +50,7 @@ def fetch(
     try:
         release = _choose(web.retrying(name, lambda: indexes.releases(client, index, name)), name, version, machine)
         say(f"fetching the libraries of {release.filename}")
-        named = replace(release.build, cuda=cuda_in(release.build.local))
+        named = release.build._replace(cuda=cuda_in(release.build.local))
         return release.filename, web.retrying(release.filename, lambda: libraries(release)), named
     except web.FetchError as error:
         raise InputError(str(error)) from None

@@ -67,13 +67,13 @@ class Furnisher:
         late = [each for each in self._done.built if each.pin.url or builder.needs_environment(each)]
         early = {each.pin for each in self._done.built if each not in late}
         steps = [
-            replace(s, pins=tuple(p for p in s.pins if installer.is_wheel(p) or p in early)) for s in installer.pip
+            s._replace(pins=tuple(p for p in s.pins if installer.is_wheel(p) or p in early)) for s in installer.pip
         ]
         brought = tuple(
             Pin(name, "pip", f"=={version}") for name, version in self._prefix.record.get("brought", {}).items()
         )
         sources = steps[-1].sources if steps else ()
-        variant = replace(installer.solved.variant, steps=(*installer.conda, *steps, Step("pip", brought, sources)))
+        variant = installer.solved.variant._replace(steps=(*installer.conda, *steps, Step("pip", brought, sources)))
         main = {
             "lock.yml" if installer.conda else "lock.txt": lock_text(
                 replace(installer.solved, variant=variant, unproved=())

@@ -61,7 +61,7 @@ def _with_hashes(text: str, original: str, settled: Settled) -> str:
     solved = {pin.name: pin for step in settled.solved.variant.steps for pin in step.pins}
     entries = [(start, start + len(entry)) for start, entry in logical_lines(text) if not entry.startswith("-")]
     named = {_name(text[start:end]) for start, end in entries}
-    added = [_entry(replace(pin, extras=()), "", settled, ending) for name, pin in solved.items() if name not in named]
+    added = [_entry(pin._replace(extras=()), "", settled, ending) for name, pin in solved.items() if name not in named]
     for start, end in reversed(entries):
         old, pin = text[start:end].strip(), solved.get(_name(text[start:end]))
         new = known.get(old) or (_entry(pin, old.partition(";")[2], settled, ending) if pin else "")

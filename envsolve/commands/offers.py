@@ -129,14 +129,14 @@ def _selected(build: Build, kind: PackageRole, step: Step, machine: Machine, mat
     needed = [cap for cap in caps if cap.evidence and cap.evidence.basis != "inferred"]
     if needed:
         bounds = (Pin(cap.project, step.pins[0].ecosystem, cap.constraint) for cap in needed)
-        step = replace(step, pins=(*step.pins, *dict.fromkeys(bounds)))
+        step = step._replace(pins=(*step.pins, *dict.fromkeys(bounds)))
         stack = _stack(build, step, machine, matrix)
     subject = stack.packages.get(kind.project)
     if stack.misses or not subject:
         return None
     if build.conda and not kind.computes:  # Selection leaves a conda companion's build to the solver.
-        subject = replace(subject, build=build)
-        stack = replace(stack, packages={**stack.packages, kind.project: subject})
+        subject = subject._replace(build=build)
+        stack = stack._replace(packages={**stack.packages, kind.project: subject})
     if not subject.build or _identity(subject.build) != _identity(build):
         return None
     if kind.role == "front":

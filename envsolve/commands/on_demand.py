@@ -117,7 +117,7 @@ class _OnDemand:
             return None  # `create` takes an older release than the newest, and scans it once it is installed.
         with suppress(CannotAsk, InputError, OSError):
             if not (pin.exact or pin.url) and (allowed := list(filter(pin.allows, files.dates(pin.name)))):
-                pin = replace(pin, constraint=f"=={allowed[-1]}")
+                pin = pin._replace(constraint=f"=={allowed[-1]}")
             wheel = files.of(pin) if pin.exact or pin.url else None
             if not (wheel and wheel.file.tags):
                 return None
@@ -131,7 +131,7 @@ class _OnDemand:
             found = wheels.scan(file, network, self._options.say)
             if suspect or facts.holds_gpu_code(found):
                 named = self._row(pin, file.version) or self._new_row(pin.name, file.version, wheel.requires)
-                return facts.measured(replace(named, source=f"scan of {file.filename}"), found)
+                return facts.measured(named._replace(source=f"scan of {file.filename}"), found)
         return None
 
     def _new_row(self, name: str, full_version: str, requires: list[str]) -> Build:

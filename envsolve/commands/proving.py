@@ -85,11 +85,11 @@ class Solving:
             judged = rejudged(assessor, spec, trial, outcome, self.options())
             aside = [not_solved.set_aside(outcome.unproved)] if outcome.unproved else []
             broken = [each for each in self._imports(spec, outcome) if assessor.heeds(each, spec.documents)]
-            return replace(judged, findings=(*judged.findings, *aside, *broken))
+            return judged._replace(findings=(*judged.findings, *aside, *broken))
         if isinstance(outcome, solvers.Unreachable):
-            return replace(trial, findings=(*trial.findings, not_solved.could_not_ask(outcome.reason)))
+            return trial._replace(findings=(*trial.findings, not_solved.could_not_ask(outcome.reason)))
         span = next((pin.span for pin in outcome.pins if pin.span), None)
-        return replace(trial, findings=(*trial.findings, not_solved.no_solution(outcome.explanation, span)))
+        return trial._replace(findings=(*trial.findings, not_solved.no_solution(outcome.explanation, span)))
 
     def _imports(self, spec: Spec, solved: solvers.Solved) -> list[Finding]:
         from envsolve.indexes.errors import CannotAsk
@@ -134,8 +134,8 @@ def rejudged(
 
         assessor = with_scans(assessor, solved.variant, machine, solved.python or trial.stack.python, options)
     # A solved step holds all that an undeclared framework brings, so the trial's own word on it stays.
-    steps = tuple(replace(step, options=step.options - {"undeclared"}) for step in solved.variant.steps)
-    judged = assessor.trial(spec, replace(solved.variant, steps=steps), machine)
+    steps = tuple(step._replace(options=step.options - {"undeclared"}) for step in solved.variant.steps)
+    judged = assessor.trial(spec, solved.variant._replace(steps=steps), machine)
     compiled = {extension.package.name for extension in trial.stack.extensions}
     kept = [
         finding for finding in trial.findings if finding.package in compiled and finding.code.startswith("compiler-")

@@ -29,14 +29,14 @@ def with_own_code(setting: RunContext, assessment: Assessment) -> Assessment:
     for trial in assessment.trials:
         found = list(_removed(trial.stack, chosen.repository.sources, documents))
         found = [finding for finding in found if finding.code not in setting.ignore]
-        trials.append(replace(trial, findings=(*trial.findings, *found)))
+        trials.append(trial._replace(findings=(*trial.findings, *found)))
     working = [trial for trial in trials if verdict(trial.findings) != "fail"]
     for before, trial in zip(assessment.trials, trials, strict=True):
         if trial in working or not any(other.machine == trial.machine for other in working):
             added += trial.findings[len(before.findings) :]
     findings = tuple(worst_first(dict.fromkeys((*assessment.findings, *added))))
     spec = replace(assessment.spec, documents=documents)
-    return _nearest_alternatives(replace(assessment, spec=spec, trials=tuple(trials), findings=findings))
+    return _nearest_alternatives(assessment._replace(spec=spec, trials=tuple(trials), findings=findings))
 
 
 def _nearest_alternatives(assessment: Assessment) -> Assessment:
@@ -61,8 +61,8 @@ def _nearest_alternatives(assessment: Assessment) -> Assessment:
             for own in findings
         )
 
-    trials = tuple(replace(own, findings=softened(own.findings)) for own in trials)
-    return replace(assessment, trials=trials, findings=tuple(worst_first(softened(assessment.findings))))
+    trials = tuple(own._replace(findings=softened(own.findings)) for own in trials)
+    return assessment._replace(trials=trials, findings=tuple(worst_first(softened(assessment.findings))))
 
 
 def _removed(stack: Stack, sources: ProjectSources, documents: dict[str, Document]) -> Iterator[Finding]:

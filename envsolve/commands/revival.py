@@ -143,7 +143,7 @@ def open_choices(
     for number, step in enumerate(variant.steps):
         for pin in step.pins:
             if pin.name == "python" and pin.ecosystem == "conda" and len(numbers(named_version(pin))) < 2:
-                changes.append(PinChange(number, pin, replace(pin, constraint=f"{python}.*"), ""))
+                changes.append(PinChange(number, pin, pin._replace(constraint=f"{python}.*"), ""))
             elif is_remote(pin.url) and not pin.exact and not Allowed.by(options).address(pin.url.removeprefix("git+")):
                 files = ReleaseFiles(StepIndexes.of(step, options), SolveTarget(machine, python))
                 new = _published(pin, files)
@@ -200,7 +200,7 @@ def without_image(variant: Variant, matrix: Matrix, notes: dict[str, str]) -> Va
         f"; {pin} stands in" for pin in pins
     )
     place = next((number for number, step in enumerate(variant.steps) if step.installer not in ("apt", "conda")), None)
-    bare = replace(variant, image=None, variables={}, steps=(*variant.steps, *[Step("pip", ())] * (place is None)))
+    bare = variant._replace(image=None, variables={}, steps=(*variant.steps, *[Step("pip", ())] * (place is None)))
     return applied(bare, (PinChange(-1 if place is None else place, None, pin, "") for pin in pins))
 
 
@@ -212,20 +212,20 @@ def applied(variant: Variant, changes: Iterable[PinChange]) -> Variant:
         number = min(change.step, len(steps) - 1)
         pins = [change.new if _same(pin, change.old) else pin for pin in steps[number].pins]
         added = [change.new] * (change.old is None and change.new not in pins)
-        steps[number] = replace(steps[number], pins=tuple(filter(None, [*pins, *added])))
-    return replace(variant, steps=tuple(steps))
+        steps[number] = steps[number]._replace(pins=tuple(filter(None, [*pins, *added])))
+    return variant._replace(steps=tuple(steps))
 
 
 def _same(pin: Pin, other: Pin | None) -> bool:
     """Wherever edits have moved it to."""
-    return other is not None and replace(pin, span=None) == replace(other, span=None)
+    return other is not None and pin._replace(span=None) == other._replace(span=None)
 
 
 def _serves(package: Package, version: str, judged: Sequence[JudgedStack], spec: Spec, assessor: Assessor) -> bool:
     assert package.pin
     stack = judged[0].stack
     pin = Pin(package.name, package.pin.ecosystem, f"=={version}", extras=package.extras)
-    alone = replace(stack.variant, steps=(replace(stack.variant.steps[package.step], pins=(pin,), resolved=False),))
+    alone = stack.variant._replace(steps=(stack.variant.steps[package.step]._replace(pins=(pin,), resolved=False),))
     trials = (assessor.trial(spec, alone, replace(trial.machine, python=stack.python)) for trial in judged)
     return not any(finding.needs_repair for trial in trials for finding in trial.findings)
 

@@ -19,12 +19,12 @@ _DATED_ROLES = ("front", "dependent")
 """Besides the frameworks. Companions and CUDA libraries follow their framework."""
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class RevivalAssessor(Assessor):
     day: date | None = None
     framework: str = ""
     """The one that the code imports most. It is no bystander, whatever else the recipe installs."""
-    _known: dict[object, str] = field(default_factory=dict, compare=False)
+    _known: dict[object, str] = field(default_factory=dict)
 
     def trial(self, spec: Spec, variant: Variant, machine: Machine, thorough: bool = False) -> JudgedStack:
         """A fault of a floating framework's newest release is no reason to change a project that never met it."""
@@ -39,13 +39,13 @@ class RevivalAssessor(Assessor):
         if not limits:
             return judged
         steps = (
-            replace(step, pins=(*step.pins, *limits)) if step.installer in ("pip", "uv", "poetry") else step
+            step._replace(pins=(*step.pins, *limits)) if step.installer in ("pip", "uv", "poetry") else step
             for step in variant.steps
         )
-        dated = self._strict(spec, replace(variant, steps=tuple(steps)), machine, thorough)
+        dated = self._strict(spec, variant._replace(steps=tuple(steps)), machine, thorough)
         if len(dated.stack.misses) > len(judged.stack.misses):
             return judged
-        return replace(dated, stack=replace(dated.stack, variant=variant))
+        return dated._replace(stack=dated.stack._replace(variant=variant))
 
     def floors(self, spec: Spec, trial: JudgedStack) -> dict[str, str]:
         """The floating frameworks whose release of the day does not serve the machine, with the first that does."""
@@ -64,7 +64,7 @@ class RevivalAssessor(Assessor):
 
         def serves(version: str) -> bool:
             pin = Pin(package.name, "pip", f"=={version}", extras=package.extras)
-            alone = replace(variant, steps=(replace(variant.steps[package.step], pins=(pin,), resolved=False),))
+            alone = variant._replace(steps=(variant.steps[package.step]._replace(pins=(pin,), resolved=False),))
             judged = self._strict(spec, alone, machine)
             builds = (own.build for own in judged.stack.packages.values() if own.kind.computes and own.build)
             known = "jit" in package.kind.traits or any(own.origin != places.UNKNOWN for own in builds)
@@ -79,7 +79,7 @@ class RevivalAssessor(Assessor):
 
     def _strict(self, spec: Spec, variant: Variant, machine: Machine, thorough: bool = False) -> JudgedStack:
         judged = super().trial(spec, variant, machine, thorough)
-        return replace(judged, findings=tuple(map(self._weighed, judged.findings)))
+        return judged._replace(findings=tuple(map(self._weighed, judged.findings)))
 
     def _weighed(self, finding: Finding) -> Finding:
         """A build that runs only after half an hour of compiling PTX is worth moving from, where another exists."""

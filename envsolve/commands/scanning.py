@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import IO, TYPE_CHECKING
 
 from envsolve.binaries.containers import open_libraries
@@ -92,8 +92,8 @@ def _of_wheel_name(name: str) -> Build | None:
     tagged = (re.fullmatch(r"cp(\d)(\d+)", tag.interpreter) for tag in wheel.tags)
     pythons = tuple(sorted({".".join(match.groups()) for match in tagged if match}, key=numbers))
     if pythons and any(tag.abi == "abi3" for tag in wheel.tags):
-        return replace(_build(wheel.name, wheel.version), requires_python=f">={pythons[0]}")
-    return replace(_build(wheel.name, wheel.version), pythons=pythons)
+        return _build(wheel.name, wheel.version)._replace(requires_python=f">={pythons[0]}")
+    return _build(wheel.name, wheel.version)._replace(pythons=pythons)
 
 
 def _installed(root: str, libraries: tuple[Library, ...], matrix: Matrix) -> list[ScannedPackage]:

@@ -59,13 +59,13 @@ class Installer:
         self.solved, self.options, self.prefix, self.scratch = solved, options, prefix, scratch
         self.target = SolveTarget(solved.machine, solved.python)
         steps = [
-            replace(step, pins=tuple(pin for pin in step.pins if self.target.wants(pin) and not pin.only_constrains))
+            step._replace(pins=tuple(pin for pin in step.pins if self.target.wants(pin) and not pin.only_constrains))
             for step in lasting(solved.variant.steps)
         ]
         self.conda = [step for step in steps if step.installer == "conda" and step.pins]
         pip = [step for step in steps if step.installer not in ("conda", "apt")]
         final = set(final_pins(pip))
-        self.pip = [replace(step, pins=tuple(pin for pin in step.pins if pin in final)) for step in pip]
+        self.pip = [step._replace(pins=tuple(pin for pin in step.pins if pin in final)) for step in pip]
         """Without what a later step replaces."""
 
     @property
@@ -91,7 +91,7 @@ class Installer:
         version, allowed = self.solved.python, Allowed.by(self.options)
         if self.conda:
             sources = tuple(source for step in reversed(self.conda) for source in step.sources)
-            self._make_conda(replace(self.conda[-1], pins=(*final_pins(self.conda),), sources=sources))
+            self._make_conda(self.conda[-1]._replace(pins=(*final_pins(self.conda),), sources=sources))
         elif base := _interpreter(version):
             self._make_venv(base)
         elif allowed.limited and not allowed.channels:
@@ -104,7 +104,7 @@ class Installer:
         for step in self.pip:
             if pins := [pin for pin in step.pins if self.is_wheel(pin) and present.get(pin.name) != pin.exact]:
                 self.options.say(f"installing {len(pins)} wheel{'s' * (len(pins) > 1)}")
-                self._install_step(replace(step, pins=tuple(pins)))
+                self._install_step(step._replace(pins=tuple(pins)))
 
     def install(
         self,
@@ -187,7 +187,7 @@ class Installer:
 def requirement(pin: Pin) -> str:
     if not pin.url:
         return str(pin)
-    return f"{replace(pin, constraint='')} @ {locate(pin.url, pin.span)}" if pin.name else locate(pin.url, pin.span)
+    return f"{pin._replace(constraint='')} @ {locate(pin.url, pin.span)}" if pin.name else locate(pin.url, pin.span)
 
 
 def pip_variables(indexes: StepIndexes) -> dict[str, str]:

@@ -67,10 +67,11 @@ def check_count(entries: int, path: str) -> None:
 
 def _read(path: str) -> bytes:
     try:
-        mode = os.stat(path).st_mode
-        if stat.S_ISCHR(mode) or stat.S_ISBLK(mode):
+        status = os.stat(path)
+        if stat.S_ISCHR(status.st_mode) or stat.S_ISBLK(status.st_mode):
             raise InputError("a device, not a file", path)
         with open(path, "rb") as file:
-            return file.read(MAX_BYTES + 1)
+            is_small = stat.S_ISREG(status.st_mode) and 0 < status.st_size <= MAX_BYTES
+            return file.read(-1 if is_small else MAX_BYTES + 1)  # A limit is allocated whole.
     except (OSError, ValueError) as error:
         raise InputError(f"cannot be read: {getattr(error, 'strerror', None) or error}", path) from None

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import replace
 
 from envsolve.model import walking
 from envsolve.model.errors import InputError
@@ -53,7 +52,7 @@ def located(pin: Pin, *directories: str) -> Pin:
     for directory in directories:
         folder = os.path.normpath(os.path.join(directory, path))
         if os.path.isdir(folder):
-            return replace(pin, name=project_name(folder) or pin.name, compiles=compiles(folder))
+            return pin._replace(name=project_name(folder) or pin.name, compiles=compiles(folder))
     return pin
 
 

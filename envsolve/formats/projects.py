@@ -35,5 +35,5 @@ def project_spec(directory: str, context: Context, installer: str = "pip") -> Sp
         return Spec(document.path, "setup_files", (Variant((Step("pip", ()),)),), {document.path: document}, (gap,))
     if installer != "uv":
         return spec
-    variants = (replace(each, steps=(replace(each.steps[0], installer="uv"),)) for each in spec.variants)
+    variants = (each._replace(steps=(each.steps[0]._replace(installer="uv"),)) for each in spec.variants)
     return replace(spec, variants=tuple(variants))

@@ -8,7 +8,6 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime, timezone
 from numbers import Real
 from typing import IO, Any
@@ -100,8 +99,7 @@ def releases(channel: str, platform: str, found: list[RepodataRecord], recipe: R
 
 def _release(channel: str, members: list[tuple[RepodataRecord, Build]]) -> ListedRelease:
     record, build = max(members, key=lambda member: (member[0].get("build_number", 0), member[0]["fn"]))
-    merged = replace(
-        build,
+    merged = build._replace(
         pythons=tuple(sorted({python for _, each in members for python in each.pythons}, key=numbers)),
         uploaded=min(each.uploaded for _, each in members),
     )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 from packaging.requirements import InvalidRequirement, Requirement
 
@@ -23,23 +22,22 @@ _CUDNN_PIN = re.compile(r"nvidia-cudnn-cu\d+==(\d+(?:\.\d+){0,2})")
 
 def describe(release: ListedRelease, notes: WheelNotes, recipe: Recipe) -> Build:
     requires = tuple(dict.fromkeys(ties(notes["requires"], recipe.extras)))
-    build = replace(release.build, requires=requires, source=f"metadata of {release.filename}")
+    build = release.build._replace(requires=requires, source=f"metadata of {release.filename}")
     facts = _facts(build, notes, recipe)
     if "source" in facts:
-        build = replace(build, source=f"{build.source} | {facts['source']}")
+        build = build._replace(source=f"{build.source} | {facts['source']}")
     if "cpu" in facts or build.cpu_only:
-        return replace(build, variant="cpu")
+        return build._replace(variant="cpu")
     # NVIDIA holds its names with empty wheels for any platform.
     if recipe.dependent or (recipe.is_a and build.platform in ("any", "source")):
         return build
     if build.platform == "source":
-        return replace(build, cuda=named_cuda(build.name))
+        return build._replace(cuda=named_cuda(build.name))
     if recipe.surveyed:
-        return replace(build, cuda=named_cuda(build.name), unscanned=bool(notes["binaries"]))
+        return build._replace(cuda=named_cuda(build.name), unscanned=bool(notes["binaries"]))
     cuda = _cuda(build, facts, recipe)
     bundles_nvrtc = any(re.match(r"(lib)?nvrtc(64_|[-.].*so\.\d)", name) for name in notes["binaries"])
-    return replace(
-        build,
+    return build._replace(
         variant=build.variant or (cuda_variant(cuda) if recipe.variants else ""),
         cuda=cuda,
         cudnn=_cudnn(build, facts, recipe),

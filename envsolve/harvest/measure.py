@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
-from dataclasses import replace
 
 from envsolve.binaries.deciding import deciding_group, same_targets
 from envsolve.binaries.library import Library
@@ -50,7 +49,7 @@ def from_part(build: Build, parts: Iterable[Build]) -> Build:
     """A shell with the kernels of the part that it installs."""
     for part in parts:
         if part.kernels and _flavour(part) == _flavour(build):
-            return replace(build, kernels=part.kernels, links=part.links, basis=part.basis, source=part.source)
+            return build._replace(kernels=part.kernels, links=part.links, basis=part.basis, source=part.source)
     return build
 
 
@@ -64,8 +63,7 @@ def measured(build: Build, libraries: Sequence[Library], recipe: Recipe, filenam
         return build
     links = tuple(sorted({soname for library in libraries for soname in library.links}))
     compilers = sorted({library.compiler for library in libraries if library.compiler}, key=numbers)
-    build = replace(
-        build,
+    build = build._replace(
         compiler=" ".join(compilers) or build.compiler,
         basis="measured",
         source=f"scan of {filename}",
@@ -74,13 +72,12 @@ def measured(build: Build, libraries: Sequence[Library], recipe: Recipe, filenam
         return build
     if not links and not any(library.groups for library in libraries):
         cpu = not build.cuda and order(build.version) >= order(recipe.gpu_since)
-        return replace(build, variant="cpu", runtime="", kernels=None) if cpu else replace(build, kernels=None)
+        return build._replace(variant="cpu", runtime="", kernels=None) if cpu else build._replace(kernels=None)
     kernels = deciding_group(libraries, recipe.deciding, recorded=build.kernels)
     # A distribution that is named for a CUDA major serves all of it, whichever minor built it.
     settled = "." in build.cuda or named_cuda(build.name) or recipe.is_a
     cuda = build.cuda if settled else _cuda(build.cuda, links, kernels)
-    return replace(
-        build,
+    return build._replace(
         variant=build.variant or (cuda_variant(cuda) if recipe.variants else ""),
         cuda=cuda,
         cudnn=build.cudnn or _soname_version(links, CUDNN),
@@ -95,7 +92,7 @@ def sibling(build: Build, libraries: Sequence[Library], recipe: Recipe, filename
     like = measured(build, libraries, recipe, filename)
     if like is build or (build.kernels and not (like.kernels and same_targets(like.kernels, build.kernels))):
         return build
-    return replace(like, basis="documented", source=f"same series and CUDA requirements as the scanned {filename}")
+    return like._replace(basis="documented", source=f"same series and CUDA requirements as the scanned {filename}")
 
 
 def _cuda(known: str, links: Sequence[str], kernels: Group | None) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from multiprocessing.pool import ThreadPool
 from typing import Any
@@ -95,10 +95,10 @@ class Survey:
         build = facts.measured(release.build, found, self.recipe.deciding)
         doubtful = _of_one_python(build)
         abi, optional = (tuple(text for text in each if text not in doubtful) for each in (build.abi, build.optional))
-        build = replace(build, abi=abi, optional=optional, source=f"scan of {release.filename}")
+        build = build._replace(abi=abi, optional=optional, source=f"scan of {release.filename}")
         elsewhere = any(named_cuda(text.partition(";")[0]) for text in build.requires if "extra ==" not in text)
         if self.recipe.gpu_builds and found.libraries and not (elsewhere or any(map(is_gpu_code, found.libraries))):
-            return replace(build, variant="cpu", cuda="")
+            return build._replace(variant="cpu", cuda="")
         return build
 
 
@@ -123,4 +123,4 @@ def _shared(build: Build, other: Build) -> dict[str, Any]:
 
 def _between(build: Build, before: Build, after: Build) -> Build:
     source = f"between {before.version} and {after.version}, whose scans agree"
-    return replace(build, **_shared(after, before), unscanned=False, source=source)
+    return build._replace(**_shared(after, before), unscanned=False, source=source)

@@ -118,7 +118,7 @@ class Harvester:
     def _describe(self, listed: list[ListedRelease], recipe: Recipe, shelf: Shelf) -> list[ListedRelease]:
         """Each release with its row so far. One whose notes cannot be had is left out."""
         if recipe.listing_only:
-            return [replace(each, build=replace(each.build, source="index listing")) for each in listed]
+            return [replace(each, build=each.build._replace(source="index listing")) for each in listed]
         afresh = self._plan.rebuild and not recipe.conda
         known = {} if afresh else {_place(build): build for build in shelf.rows.values()}
         unknown = [release for release in listed if _place(release.build) not in known and not recipe.conda]
@@ -221,14 +221,12 @@ def _is_measured(build: Build) -> bool:
 
 def _place(build: Build) -> tuple[str, ...]:
     """A build's identity as far as a listing shows it: on PyPI only the file itself tells its variant."""
-    return identity(replace(build, variant="") if build.origin == "pypi" else build)
+    return identity(build._replace(variant="") if build.origin == "pypi" else build)
 
 
 def _relisted(old: Build, listed: Build) -> Build:
     """Files are added and yanked and repodata is patched, but binaries stay. A mirror may not know their dates."""
-    return replace(
-        old,
-        # A channel keeps every file, so a Python that it does not list is one that its mirror lacks.
+    return old._replace(
         pythons=tuple(sorted({*listed.pythons, *(old.pythons if old.conda else ())}, key=numbers)),
         requires_python=listed.requires_python or old.requires_python,
         requires=listed.requires or old.requires,
@@ -244,4 +242,4 @@ def _backed(build: Build, shelf: Shelf) -> Build:
     documented = shelf.documented.get(identity(build))
     if build.kernels or not (documented and documented.kernels):
         return build
-    return replace(build, kernels=documented.kernels, basis=documented.basis, source=documented.source)
+    return build._replace(kernels=documented.kernels, basis=documented.basis, source=documented.source)

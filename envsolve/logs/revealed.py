@@ -34,7 +34,7 @@ def spec(page: LogPage, name: str, matrix: Matrix, whole: bool, platform: str) -
     with suppress(InputError):
         pasted = listing.read(document, Context(matrix=matrix))
         variant = pasted.variants[0]
-        filled = replace(variant, python=variant.python or python, platform=variant.platform or platform)
+        filled = variant._replace(python=variant.python or python, platform=variant.platform or platform)
         return replace(pasted, variants=(filled,))
     pins = {pin.name: pin for pin in _pins(document) if matrix.role(pin.name, "pip")}
     image = _image(document)

@@ -93,6 +93,7 @@ def driver_isa(driver: Driver | None) -> str | None:
     return kit.ptx_isa if kit else None
 
 
+@cache
 def architecture(arch: Arch) -> dict[str, str] | None:
     """An architecture's family, and the first and last toolkit and driver branch that know it."""
     return next((row for row in table("architectures") if row["sm"] == str(arch.sm)), None)

@@ -20,10 +20,11 @@ _LONGEST_NAME = 120
 _MOST_CHOICES = 8
 _FILLER = ("nvidia", "geforce", "tesla", "generation", "edition", "design", "with", "gpu")
 # Words that tell boards of one model apart, and say nothing of the chip.
-_BOARD = (
-    r"\d+(g|gb|gib|mb|mib)|gb|sxm\d?|pcie?|e|hbm\w*|gddr\w*|nvl\d*|nvlink|pg\d+|dgxs|fhhl|lc|ls|ac|mega|shared|oem"
-    r"|lhr|laptop|mobile|notebook|embedded|max|q|maxq|server|workstation|dc|sff|tensor|core|nvgpu|founders"
+_BOARD_WORDS = (
+    "gb pci pcie e nvlink dgxs fhhl lc ls ac mega shared oem lhr laptop mobile notebook embedded max q maxq server "
+    "workstation dc sff tensor core nvgpu founders"
 )
+_BOARD_PARTS = r"\d+(g|[gm]i?b)|sxm\d?|(hbm|gddr)\w*|nvl\d*|pg\d+"
 
 
 class NamedGpu(NamedTuple):
@@ -138,15 +139,19 @@ def _shorter_names(text: str) -> Iterator[str]:
         yield "".join(words).removeprefix("grid")
         if virtual:
             yield re.sub(r"(?<=\d)(dx|xm|xs|[dlpx])$", "", "".join(words)).removeprefix("grid")
-        if not re.fullmatch(_BOARD, words.pop()):
+        if not _is_of_board(words.pop()):
             return
         if len(words) > 1 and words[-1].isdigit() and len(words[-1]) < 3:
             yield "".join(words[:-1])
 
 
+def _is_of_board(word: str) -> bool:
+    return word in _BOARD_WORDS.split() or bool(re.fullmatch(_BOARD_PARTS, word))
+
+
 def _model(name: str) -> list[str]:
     """The runs of letters and of digits that name the model."""
-    return re.findall(r"[a-z]+|\d+", " ".join(word for word in _words(name) if not re.fullmatch(_BOARD, word)))
+    return re.findall(r"[a-z]+|\d+", " ".join(word for word in _words(name) if not _is_of_board(word)))
 
 
 def _within(wanted: list[str], model: list[str]) -> bool:

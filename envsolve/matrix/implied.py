@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -41,7 +40,7 @@ class ImpliedBuilds(NamedTuple):
         if twin is None:
             return build
         same = twin.cuda == build.cuda and twin.runtime == build.runtime
-        return replace(build, requires=tuple(text for text in twin.requires if same or not self._is_library(text)))
+        return build._replace(requires=tuple(text for text in twin.requires if same or not self._is_library(text)))
 
     def _is_library(self, requirement: str) -> bool:
         role = self.tables.listed_role(re.split(r"[^\w.-]", requirement)[0], "pip")
@@ -52,14 +51,14 @@ class ImpliedBuilds(NamedTuple):
         unsure = build.cuda and not build.conda and "." not in build.cudnn and CUDNN in role.loads
         for row in self.tables.rows("cudnn_needs", role.project, build.version) if unsure else ():
             if major(build.cudnn) in (0, major(row[CUDNN])):
-                return replace(build, cudnn=row[CUDNN])
+                return build._replace(cudnn=row[CUDNN])
         return build
 
     def _with_pythons(self, build: Build, role: PackageRole) -> Build:
         """Where a channel's Pythons are not recorded, those of the same release's wheels bound them."""
         if build.pythons or not build.conda or not role.trait("cpu-from"):
             return build
-        return replace(build, pythons=next((wheel.pythons for wheel in self.stored(role.project, build.version)), ()))
+        return build._replace(pythons=next((wheel.pythons for wheel in self.stored(role.project, build.version)), ()))
 
     def _paired(self, name: str, version: str, role: PackageRole) -> Iterator[Build]:
         """A companion is published beside each index build of the framework release that it is paired with."""
@@ -72,8 +71,7 @@ class ImpliedBuilds(NamedTuple):
             release = self.stored(role.base, partner)
             for build in (*release, *_cpu_builds(release, base_role)):
                 if build.origin == INDEX:
-                    yield replace(
-                        build,
+                    yield build._replace(
                         name=name,
                         version=version,
                         cudnn="",
@@ -92,8 +90,8 @@ class ImpliedBuilds(NamedTuple):
             for base in self.stored(role.base, pinned[0]) if pinned and wheel.origin == PYPI else ():
                 if (base.origin, base.platform) == (INDEX, wheel.platform):
                     kernels = wheel.kernels if base.cuda == wheel.cuda else None
-                    yield replace(
-                        wheel, origin=INDEX, variant=base.variant, cuda=base.cuda, kernels=kernels, certain=False
+                    yield wheel._replace(
+                        origin=INDEX, variant=base.variant, cuda=base.cuda, kernels=kernels, certain=False
                     )
 
 

@@ -12,7 +12,7 @@ from envsolve.model.versions import minor, numbers
 _CUDA = re.compile(
     r"(?:cuda[-_]?|(?<![a-z])cu)(?:(\d{1,2})[.-](\d)(?!\d)|(1\d|[7-9])(\d)(?!\d)|(1\d)(?![\d]))|__(\d+)\.(\d)\."
 )
-_TORCH = re.compile(
+_TORCH = (
     r"(?:torch[-_]?|(?<![a-z])pyt?)(\d)\.(\d{1,2})(?!\d)|(?<![a-z])(?:pt|pyt|torch)([12])(\d{1,3})(?=cu|cpu|[_/]|$)"
 )
 
@@ -35,7 +35,7 @@ def lacks_cuda(text: str) -> bool:
 
 def torch_in(text: str) -> str:
     """The torch minor that an extension's wheel or page is made for: `pt21cu121`, `torch-2.1.0+cu121.html`."""
-    match = next((found for found in _TORCH.finditer(text) if found[3] or not found[0].startswith("py")), None)
+    match = next((found for found in re.finditer(_TORCH, text) if found[3] or not found[0].startswith("py")), None)
     if not match:
         return ""
     if match[1]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable
-from dataclasses import fields
 from typing import Any
 
 from envsolve.model.build import Build
@@ -12,7 +11,7 @@ from envsolve.model.kernels import Group
 from envsolve.model.versions import order
 
 FORMAT = 1
-_DEFAULTS = {field.name: field.default for field in fields(Build)}
+_DEFAULTS = {name: Build._field_defaults.get(name) for name in Build._fields}
 _SPACED = ("pythons", "links", "opens", "provides", "abi", "optional")
 
 

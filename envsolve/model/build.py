@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from envsolve.model.findings import Basis, Evidence
 from envsolve.model.kernels import Group
@@ -14,8 +13,7 @@ KERNELS = "kernels"
 """Stands for a build's kernels in `Build.optional`."""
 
 
-@dataclass(frozen=True, slots=True)
-class Build:
+class Build(NamedTuple):
     """One release of one distribution, from one origin, for one platform and CUDA variant."""
 
     name: str
@@ -89,8 +87,7 @@ class Build:
         return f"{self.name} {self.full_version}{'' if self.local else flavour}"
 
 
-@dataclass(frozen=True, slots=True)
-class Image:
+class Image(NamedTuple):
     """What a base image holds and demands."""
 
     reference: str

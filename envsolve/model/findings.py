@@ -33,6 +33,8 @@ class Need:
     evidence: Evidence | None = None
     scope: str = ALL
     symptom: str = ""
+    subject: str = ""
+    """What is needed, for the kinds that have no field of their own for it."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from functools import cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from envsolve.model.versions import numbers
 
@@ -44,8 +44,7 @@ class Arch:
         return f"sm_{self.sm}"
 
 
-@dataclass(frozen=True, slots=True, order=True)
-class Target:
+class Target(NamedTuple):
     """What one cubin or PTX image was compiled for. `suffix` is `a` (that chip only), `f` (its family) or empty."""
 
     arch: Arch

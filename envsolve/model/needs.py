@@ -6,23 +6,16 @@ from dataclasses import dataclass
 from typing import Literal
 
 from envsolve.model.findings import Need
-from envsolve.model.kernels import Arch
 from envsolve.model.stack import Package
 from envsolve.model.versions import major, minor, numbers, pip_allows
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
 class KernelNeed(Need):
-    """Code that runs on a GPU."""
-
-    arch: Arch
+    """Code that runs on a GPU. The subject is its architecture."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
 class DriverNeed(Need):
-    """A driver of at least this version."""
-
-    floor: str
+    """A driver that is new enough. The subject is the oldest version that will do."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -44,14 +37,11 @@ class SonameNeed(LibraryNeed):
     """What must then be on LD_LIBRARY_PATH, for a build that does not look into wheels."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
 class OwnCopyNeed(Need):
-    """The wheel's own copy of a library, which another on LD_LIBRARY_PATH displaces."""
-
-    library: str
+    """The wheel's own copy of a library, the subject, which another on LD_LIBRARY_PATH displaces."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True, kw_only=True, init=False, eq=False, repr=False)
 class PackageNeed(Need):
     """Something that another package must be, if it is installed."""
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 from envsolve.model.build import Build
 from envsolve.model.compilation import Compilation
@@ -25,8 +25,7 @@ SOURCE_FLAGS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Pin:
+class Pin(NamedTuple):
     """One requirement."""
 
     name: str
@@ -77,8 +76,7 @@ class Pin:
         return f"{name}={self.constraint.rstrip('*').rstrip('.') or '*'}"
 
 
-@dataclass(frozen=True, slots=True)
-class Source:
+class Source(NamedTuple):
     """A place that a step installs from, as the user wrote it. `no-index` has no address."""
 
     kind: Literal["channel", "index", "extra-index", "find-links", "no-index"]
@@ -86,8 +84,7 @@ class Source:
     span: Span | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class Step(NamedTuple):
     """One run of an installer. A later step can replace an earlier one's package."""
 
     installer: Installer
@@ -104,7 +101,7 @@ class Step:
     `torch-backend=…` where uv heeds it."""
     python: str = ""
     """`X.Y` or `X` when the command names its interpreter, as `python3.9 -m pip` does."""
-    variables: Mapping[str, str] = field(default_factory=dict)
+    variables: Mapping[str, str] = {}
     """The environment variables that the spec sets for this step."""
 
     def setting(self, name: str) -> str:
@@ -112,16 +109,14 @@ class Step:
         return next((option.partition("=")[2] for option in self.options if option.startswith(f"{name}=")), "")
 
 
-@dataclass(frozen=True, slots=True)
-class Mention:
+class Mention(NamedTuple):
     """A value that a spec states outside its pins, and where."""
 
     value: str
     span: Span | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Variant:
+class Variant(NamedTuple):
     """One environment that a spec describes: a Docker stage, an extra, a lock's platform."""
 
     steps: tuple[Step, ...]
@@ -132,7 +127,7 @@ class Variant:
     """A PEP 440 constraint on Python that is no pin: `requires-python`, a lock's header, a paste."""
     platform: str = ""
     """The one platform that this variant is for, in conda's spelling."""
-    variables: Mapping[str, Mention] = field(default_factory=dict)
+    variables: Mapping[str, Mention] = {}
     """The environment variables in force when the program runs."""
     system: System | None = None
     """What a paste or an installed environment shows of its host."""
@@ -142,12 +137,11 @@ class Variant:
     """One of several alternatives that the user picks from, such as a `cpu` or `cu121` extra."""
     compilations: tuple[Compilation, ...] = ()
     """The CUDA code that the recipe, or the project itself, compiles."""
-    hints: Mapping[str, Mention] = field(default_factory=dict)
+    hints: Mapping[str, Mention] = {}
     """Versions that prose names, as in "tested with PyTorch 1.7", by project or `python`."""
 
 
-@dataclass(frozen=True, slots=True)
-class Gap:
+class Gap(NamedTuple):
     """Something that a reader passed over: a line that makes no sense, or one that leads where it cannot follow."""
 
     kind: GapKind

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from envsolve.model.build import Build, Image
@@ -49,8 +48,7 @@ class PackageRole(NamedTuple):
         return next((trait.partition("=")[2] for trait in self.traits if trait.startswith(f"{name}=")), "")
 
 
-@dataclass(frozen=True, slots=True)
-class Package:
+class Package(NamedTuple):
     """A distribution that would be installed."""
 
     name: str
@@ -145,8 +143,7 @@ class Extension(NamedTuple):
     variables: Mapping[str, str]
 
 
-@dataclass(frozen=True, slots=True)
-class Stack:
+class Stack(NamedTuple):
     """The packages and libraries of one environment."""
 
     variant: Variant
@@ -157,7 +154,7 @@ class Stack:
     """Other distributions of those projects, which are installed too."""
     misses: tuple[MissingBuild, ...] = ()
     image: Image | None = None
-    system: System = field(default_factory=System)
+    system: System = System()
     supplies: tuple[LibraryCopy, ...] = ()
     """In the order in which the loader would find them."""
     extensions: tuple[Extension, ...] = ()

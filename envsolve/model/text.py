@@ -8,6 +8,7 @@ import re
 from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from envsolve.model.errors import InputError
 
@@ -85,8 +86,7 @@ def decode(path: str, data: bytes) -> Document:
     return Document(path, text, _MARKED.get(bom, encoding), bom)
 
 
-@dataclass(frozen=True, slots=True)
-class Edit:
+class Edit(NamedTuple):
     """Replace a span with new text; an empty span inserts."""
 
     span: Span

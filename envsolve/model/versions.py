@@ -5,9 +5,12 @@ from __future__ import annotations
 import re
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache
+from typing import TYPE_CHECKING
 
-from packaging.specifiers import SpecifierSet
 from packaging.version import Version
+
+if TYPE_CHECKING:
+    from packaging.specifiers import SpecifierSet
 
 Numbers = tuple[int, ...]
 
@@ -73,7 +76,13 @@ def holds_no_version(constraint: str) -> bool:
         return False
 
 
-_specifiers = lru_cache(maxsize=4096)(SpecifierSet)
+@lru_cache(maxsize=4096)
+def _specifiers(constraint: str) -> SpecifierSet:
+    from packaging.specifiers import SpecifierSet
+
+    return SpecifierSet(constraint)
+
+
 _version = lru_cache(maxsize=4096)(Version)
 
 

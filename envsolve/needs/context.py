@@ -145,14 +145,13 @@ def fault(
     span: Span | None = None,
 ) -> Finding:
     """The finding for a need of the machine: a copy of a `library`, a driver `floor`, or code for a `gpu`."""
-    need = Need(code=code, evidence=next(filter(None, evidence), None), scope=scope, symptom=symptom)
+    first = next(filter(None, evidence), None)
     if library:
-        need = LibraryNeed(code=code, evidence=need.evidence, scope=scope, symptom=symptom, library=library)
-    elif floor:
-        need = DriverNeed(code=code, evidence=need.evidence, scope=scope, symptom=symptom, floor=floor)
-    elif gpu:
-        need = KernelNeed(code=code, evidence=need.evidence, scope=scope, symptom=symptom, arch=gpu.arch)
-    more = [fact for fact in evidence if fact and fact is not need.evidence]
+        need: Need = LibraryNeed(code=code, evidence=first, scope=scope, symptom=symptom, library=library)
+    else:
+        kind, subject = (DriverNeed, floor) if floor else (KernelNeed, str(gpu.arch)) if gpu else (Need, "")
+        need = kind(code=code, evidence=first, scope=scope, symptom=symptom, subject=subject)
+    more = [fact for fact in evidence if fact and fact is not first]
     return unmet(need, package, message, *more, gpu=gpu, help=help, label=label, span=span)
 
 

@@ -32,7 +32,7 @@ def check(context: RuleContext) -> Iterator[Finding]:
                 need = Need(code=code, evidence=evidence, scope=scope, symptom=symptom)
                 yield _finding(context, package, need, f"{where}: {row['cause']}")
             elif gpu := next((gpu for gpu in context.gpus if pip_allows(row["gpus"], gpu.arch.dotted)), None):
-                need = KernelNeed(code=code, evidence=evidence, scope=scope, symptom=symptom, arch=gpu.arch)
+                need = KernelNeed(code=code, evidence=evidence, scope=scope, symptom=symptom, subject=str(gpu.arch))
                 yield _finding(context, package, need, f" on {gpu}: {row['cause']}", gpu)
     for package, conflict, other in context.unmet:
         if isinstance(conflict, KnownConflict):

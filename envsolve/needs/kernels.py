@@ -51,7 +51,7 @@ def fit(build: Build, gpu: Arch, driver: Driver | None = None) -> Fit | None:
         return None
     kit, kernels = cuda.toolkit(build.cuda) if build.cuda else None, build.kernels
     if kit and any(not target.isa for target in kernels.ptx):
-        kernels = replace(kernels, ptx=tuple(replace(ptx, isa=ptx.isa or kit.ptx_isa) for ptx in kernels.ptx))
+        kernels = replace(kernels, ptx=tuple(ptx._replace(isa=ptx.isa or kit.ptx_isa) for ptx in kernels.ptx))
     result = kernels.fit(gpu, cuda.driver_isa(driver))
     # From CUDA 13, Jetson Orin runs the same Arm builds as servers do.
     if gpu == _ORIN and major(build.cuda) >= 13 and kernels.fit(AMPERE) == "native":

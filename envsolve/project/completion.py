@@ -24,7 +24,7 @@ def completed(
     if spec.format in ("lock", "listing", "installed"):
         return spec
     variants = tuple(
-        replace(own, hints=hints, compilations=(*own.compilations, *_compiled(own, sources))) for own in spec.variants
+        own._replace(hints=hints, compilations=(*own.compilations, *_compiled(own, sources))) for own in spec.variants
     )
     fuller = tuple(_with_undeclared(variant, imported, matrix) for variant in variants)
     places = [pin.span for pin in imported] + [own.span for variant in fuller for own in variant.compilations]
@@ -41,7 +41,7 @@ def from_imports(sources: ProjectSources, pins: list[Pin], hints: Mapping[str, M
     if not documents:
         return None
     variant = Variant((_step(pins),), hints=hints)
-    variant = replace(variant, compilations=tuple(_compiled(variant, sources)))
+    variant = variant._replace(compilations=tuple(_compiled(variant, sources)))
     return CompletedSpec(next(iter(documents)), "recipe", (variant,), documents, stated=None)
 
 
@@ -78,8 +78,8 @@ def _with_undeclared(variant: Variant, imported: list[Pin], matrix: Matrix) -> V
         return variant
     builds = (at for at, step in enumerate(variant.steps) if any(_is_built(pin, matrix) for pin in step.pins))
     at = next(builds, len(variant.steps))
-    later = (replace(own, step=own.step + 1) if own.step >= at else own for own in variant.compilations)
-    return replace(variant, steps=(*variant.steps[:at], _step(missing), *variant.steps[at:]), compilations=tuple(later))
+    later = (own._replace(step=own.step + 1) if own.step >= at else own for own in variant.compilations)
+    return variant._replace(steps=(*variant.steps[:at], _step(missing), *variant.steps[at:]), compilations=tuple(later))
 
 
 def _step(pins: list[Pin]) -> Step:
@@ -99,4 +99,4 @@ def _compiled(variant: Variant, sources: ProjectSources) -> Iterator[Compilation
         if extension.by == "load":
             yield extension
         elif found := by_place.get(os.path.abspath(extension.folder)):
-            yield replace(extension, folder=found[0], step=found[1])
+            yield extension._replace(folder=found[0], step=found[1])

@@ -23,7 +23,7 @@ def stack(build: Build, platform: str, matrix: Matrix, kind: PackageRole | None 
     kind = kind or matrix.listed_role(build.name, ecosystem)
     if not kind or kind.role not in RUNS_KERNELS:
         kind = PackageRole(build.name, "extension")
-    package = Package(build.name, kind, build.version, replace(build, requires=()), Pin(build.name, ecosystem))
+    package = Package(build.name, kind, build.version, build._replace(requires=()), Pin(build.name, ecosystem))
     return Stack(Variant((Step(ecosystem, ()),)), "", {kind.project: package}, platform=platform)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from envsolve.matrix.catalogue import Matrix
 from envsolve.model.build import Build, Image
@@ -93,30 +93,30 @@ class _Assembly:
             constraint = ",".join(dict.fromkeys(pin.constraint for pin in pins))
             if "," in constraint and holds_no_version(constraint) and not all(pin.only_constrains for pin in pins):
                 role = self.matrix.role(name, pins[0].ecosystem) or PackageRole(name, "dependency")
-                yield MissingBuild(pins[-1], number, role, *wheels.no_version(replace(pins[-1], constraint=constraint)))
+                yield MissingBuild(pins[-1], number, role, *wheels.no_version(pins[-1]._replace(constraint=constraint)))
 
     def _add(self, package: Package) -> None:
         earlier = self.present.get(package.project)
         if earlier and earlier.name != package.name:
             self.shadowed.append(earlier)
         if earlier and package.via and package.step > earlier.step and (earlier.named or earlier.replaces):
-            package = replace(package, replaces=earlier.replaces or earlier)
+            package = package._replace(replaces=earlier.replaces or earlier)
         self.present[package.project] = package
 
     def _as_found(self, package: Package) -> Package:
         """What an environment's own files say of a build outranks the matrix's guess at it."""
         found = next((build for build in self.variant.installed if _is(build, package)), None)
         if found and (SCANNED in package.kind.traits or (package.kind.role == "extension" and found.runtime)):
-            return replace(package, build=found)
+            return package._replace(build=found)
         if found is None or (package.build and package.build.conda and not found.kernels):
             return package
         if package.build and (package.build.cuda, package.build.cpu_only) == (found.cuda, found.cpu_only):
-            found = replace(found, origin=package.build.origin)
+            found = found._replace(origin=package.build.origin)
         build = described.completed(found, self.interpreter, self.matrix)
         return (
             package
             if build is found and package.build and not (found.cuda or found.cpu_only)
-            else replace(package, build=build)
+            else package._replace(build=build)
         )
 
     def _supplies(self) -> list[LibraryCopy]:

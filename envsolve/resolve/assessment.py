@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from envsolve.matrix import catalogue
 from envsolve.matrix.catalogue import Matrix
@@ -29,8 +30,7 @@ from envsolve.rules import (
 _INLINE = re.compile(r"#\s*envsolve:\s*ignore(?:\[([^\]]*)\])?", re.IGNORECASE)
 
 
-@dataclass(frozen=True, slots=True)
-class JudgedStack:
+class JudgedStack(NamedTuple):
     """One variant on one machine."""
 
     machine: Machine
@@ -39,8 +39,7 @@ class JudgedStack:
     ignored: tuple[Finding, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Assessment:
+class Assessment(NamedTuple):
     """A spec's trials, and their findings with repeats left out."""
 
     spec: Spec
@@ -50,7 +49,7 @@ class Assessment:
     """What `--ignore` or a comment left out."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(eq=False, repr=False)
 class Assessor:
     """The machines to judge for, and what the user has set aside."""
 
@@ -115,7 +114,7 @@ def applies(spec: Spec, variant: Variant, machine: Machine) -> bool:
 def as_far_as_seen(stack: Stack, spec: Spec) -> Stack:
     """A script that was not followed may have installed anything, so nothing is known to be absent."""
     if stack.system.complete and any(gap.kind != "unreadable" for gap in spec.gaps):
-        return replace(stack, system=replace(stack.system, complete=False))
+        return stack._replace(system=replace(stack.system, complete=False))
     return stack
 
 
@@ -138,7 +137,7 @@ def _as_alternatives(trials: Sequence[JudgedStack]) -> Iterator[JudgedStack]:
         if working and trial.stack.variant.optional:
             help = f"use {working[0]} instead"
             softened = (replace(caution(f, "note"), help=help) if f.needs_repair else f for f in trial.findings)
-            yield replace(trial, findings=tuple(softened)) if trial.stack.variant.name not in working else trial
+            yield trial._replace(findings=tuple(softened)) if trial.stack.variant.name not in working else trial
         else:
             yield trial
 

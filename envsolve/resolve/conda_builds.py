@@ -54,7 +54,7 @@ class CondaBuilds:
         """The CUDA build that an image build would get if it saw a driver."""
         if "no-driver" not in self.step.options:
             return None
-        seeing = replace(self, step=replace(self.step, options=self.step.options - {"no-driver"}))
+        seeing = replace(self, step=self.step._replace(options=self.step.options - {"no-driver"}))
         return next((build for build, _ in seeing.of(pin) if not build.cpu_only), None)
 
     def _on_channel(self, pin: Pin, origin: str) -> Iterator[Build]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from envsolve.matrix import places
@@ -89,7 +89,7 @@ class _CondaRun:
         if kept and same and kept.build and self.builds.admits(kept.build) and all(self.meets(kept, w) for w in wants):
             yield kept
         for build, doubt in self.builds.of(want.pin):
-            package = replace(self._framework(want, build), doubt=doubt)
+            package = self._framework(want, build)._replace(doubt=doubt)
             if all(self.meets(package, other) for other in wants):
                 yield package
 
@@ -129,7 +129,7 @@ class _CondaRun:
 
     def _framework(self, want: _FrameworkWanted, build: Build | None) -> Package:
         package = self._package(want.pin, want.role, build.version if build else stated_version(want.pin), build)
-        return replace(package, pin=want.root, span=want.root.span, via="" if want.root is want.pin else want.root.name)
+        return package._replace(pin=want.root, span=want.root.span, via="" if want.root is want.pin else want.root.name)
 
     def _miss(self, want: _FrameworkWanted) -> MissingBuild | None:
         """A build is surely absent when its one channel is listed whole, or when the release predates the Python."""
@@ -168,7 +168,7 @@ class _CondaRun:
             source = "conda matches the build to the pinned toolkit"
             build = Build(pin.name, version, "", self.interpreter.platform, cuda=toolkit, source=source)
         build = build or self._of_its_time(pin)
-        return build and replace(build, origin=places.UNKNOWN_CHANNEL, runtime="conda")
+        return build and build._replace(origin=places.UNKNOWN_CHANNEL, runtime="conda")
 
     def _pinned_cuda(self, role: PackageRole) -> str:
         """The CUDA that the selectors hold a package to; empty when they leave it open.
@@ -191,7 +191,7 @@ class _CondaRun:
         releases = list(filter(pin.allows, self.matrix.releases(pin.name))) if pin.constraint else []
         wheels = [build for version in releases[:1] for build in self.matrix.builds(pin.name, version) if build.cuda]
         old = wheels and major(wheels[0].cuda) < 11
-        return replace(wheels[0], kernels=None, requires=(), cudnn="", pythons=()) if old else None
+        return wheels[0]._replace(kernels=None, requires=(), cudnn="", pythons=()) if old else None
 
     def _other(self, pin: Pin, role: PackageRole, found: Mapping[str, Package]) -> Package:
         version = stated_version(pin)
@@ -202,7 +202,7 @@ class _CondaRun:
             paired = [own for own, partners in self.matrix.partners(pin.name).items() if base.version in partners]
             version = next((own for own in reversed(paired) if pin.allows(own)), version)
         build = described.of_conda(pin, version, role, self.interpreter) if role.base else None
-        return self._package(pin, role, version, build and replace(build, origin=places.UNKNOWN_CHANNEL))
+        return self._package(pin, role, version, build and build._replace(origin=places.UNKNOWN_CHANNEL))
 
     def _lands_on(self, pin: Pin, found: Mapping[str, Package]) -> str:
         """Where a floating CUDA package lands: on its channel's label, the framework's need, or `cuda-version`."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
 from typing import cast
 
 from envsolve.matrix.catalogue import Matrix
@@ -53,8 +52,8 @@ def of_wheel(pin: Pin, step: Step, kind: PackageRole, interpreter: Interpreter, 
     for label in (local, folder, pin.name, *own_pages, *makers_pages(step, kind)):
         if found := from_label(pin.name, version, label.lower(), kind, interpreter):
             if label == local and kind.base and not found.requires and torch_in(folder):
-                found = replace(found, requires=(f"{kind.base}=={torch_in(folder)}.*",))
-            return _listed(found, interpreter, matrix) or _with_kernels(replace(found, local=local), kind, matrix)
+                found = found._replace(requires=(f"{kind.base}=={torch_in(folder)}.*",))
+            return _listed(found, interpreter, matrix) or _with_kernels(found._replace(local=local), kind, matrix)
     return None
 
 
@@ -69,7 +68,7 @@ def _with_kernels(build: Build, kind: PackageRole, matrix: Matrix) -> Build:
     """Some makers publish CUDA builds on a page of their own, from a build script whose targets are known."""
     for row in matrix.rows("unlisted", kind.project, build.version) if build.cuda else ():
         kernels, basis = Group.parse(row["sass"], row["ptx"]), cast(Basis, row["basis"])
-        return replace(build, kernels=kernels, runtime=cast(Runtime, row["runtime"]), basis=basis, source=row["source"])
+        return build._replace(kernels=kernels, runtime=cast(Runtime, row["runtime"]), basis=basis, source=row["source"])
     return build
 
 
@@ -106,7 +105,7 @@ def completed(found: Build, interpreter: Interpreter, matrix: Matrix) -> Build:
     if row is None:
         return found
     if found.kernels:
-        return replace(row, kernels=found.kernels, basis=found.basis, source=found.source)
+        return row._replace(kernels=found.kernels, basis=found.basis, source=found.source)
     return row
 
 

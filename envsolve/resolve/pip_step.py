@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -94,7 +94,7 @@ class _PipRun:
                 asked = _asked(pins)
                 extras = asked.extras if asked else ()
                 self.stated[name] = [
-                    *(replace(pin, only_constrains=not asked, extras=pin.extras or extras) for pin in overrides),
+                    *(pin._replace(only_constrains=not asked, extras=pin.extras or extras) for pin in overrides),
                     *(pin for pin in pins if pin.only_constrains and not pin.overrides),
                 ]
         roots: list[_Requirement] = []
@@ -191,7 +191,7 @@ class _PipRun:
                 continue
             own = self.stated.get(pin.name, ())
             overridden = any(other.overrides for other in own)
-            limit = pin if build is pick.build and not overridden else replace(pin, constraint="")
+            limit = pin if build is pick.build and not overridden else pin._replace(constraint="")
             want = _Requirement(limit, root, pick.name, doubt, pick.full_version)
             limited = _Requirement(own[0], root) if own and not _asked(own) else None
             if self.strict or next(self._options([limited or want], alone=not limited), None):
@@ -243,9 +243,9 @@ class _PipRun:
             for builds in self._builds(pin, limits, role)
         )
         kept = self._kept(pin, limits)
-        kept = replace(kept, step=self.number, extras=extras) if kept and extras else kept
+        kept = kept._replace(step=self.number, extras=extras) if kept and extras else kept
         if kept and named and not self.strict and kept.step >= 0 and not kept.from_conda and role.role != "extension":
-            kept = replace(kept, step=self.number, pin=named, via="", span=named.span)  # It takes part in the conflict.
+            kept = kept._replace(step=self.number, pin=named, via="", span=named.span)  # It takes part in the conflict.
         return in_order(self.step, fresh, kept, named is not None)
 
     def _kept(self, pin: Pin, limits: Sequence[Pin]) -> Package | None:
@@ -285,7 +285,7 @@ class _PipRun:
     def _miss(self, pin: Pin) -> MissingBuild:
         role = self._role(pin)
         constraints = dict.fromkeys(own.constraint for own in self.stated.get(pin.name, [pin]) if own.constraint)
-        together, where = replace(pin, constraint=",".join(constraints)), wheels.consulted(self.step, pin, role)
+        together, where = pin._replace(constraint=",".join(constraints)), wheels.consulted(self.step, pin, role)
         before = self.step.setting("exclude-newer")
         if before and (later := list(wheels.candidates([together], where, self.interpreter, self.matrix))):
             return MissingBuild(pin, self.number, role, *wheels.too_recent(together, later[-1], before, self.matrix))
@@ -307,7 +307,7 @@ def _asked(pins: Sequence[Pin]) -> Pin | None:
     if len(asking) < 2:
         return next(iter(asking), None)
     extras = tuple(dict.fromkeys(extra for pin in asking for extra in pin.extras))
-    return replace(next((pin for pin in asking if pin.exact), asking[0]), extras=extras)
+    return next((pin for pin in asking if pin.exact), asking[0])._replace(extras=extras)
 
 
 def _satisfies(package: Package, pin: Pin) -> bool:

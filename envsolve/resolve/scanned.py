@@ -93,7 +93,7 @@ class ScannedPackage:
         version = base.cuda or compiled.built_with(library.links, kernels)
         variant = "" if base.cpu_only else base.variant
         source = f"headers of {library.path}"
-        return replace(base, kernels=kernels, cuda=version, variant=variant, basis="measured", source=source)
+        return base._replace(kernels=kernels, cuda=version, variant=variant, basis="measured", source=source)
 
     def for_platform(self, platform: str) -> ScannedPackage:
         """Some wheels hold libraries for several."""
@@ -141,7 +141,7 @@ def _cpu_build(shipment: ScannedPackage, machine: Machine) -> list[Finding]:
         return []
     if not shipment.patterns or (row and not row.cpu_only):
         return []
-    build = replace(named, variant="cpu", basis="measured", source=f"headers of {shipment.label}")
+    build = named._replace(variant="cpu", basis="measured", source=f"headers of {shipment.label}")
     found = alone.findings(alone.stack(build, machine.platform, shipment.matrix), machine, shipment.matrix)
     message = f"{named.name} {named.full_version} is a build without CUDA"
     return [replace(finding, message=message, help=_help(shipment, machine)) for finding in found]
@@ -192,7 +192,7 @@ def _judged(shipment: ScannedPackage, library: Library, machine: Machine) -> lis
 def _reworded(finding: Finding, help: str) -> Finding:
     """There is no spec for `fix` to work on."""
     if isinstance(finding.need, DriverNeed) and finding.code != "driver-floor":
-        return replace(finding, help=f"update the driver to {finding.need.floor} or newer")
+        return replace(finding, help=f"update the driver to {finding.need.subject} or newer")
     cured_by_another_build = finding.needs_repair or finding.unsure
     return replace(finding, help=help + finding.stopgap) if cured_by_another_build else finding
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 
 from envsolve.matrix import places
 from envsolve.matrix.catalogue import Matrix
@@ -33,7 +32,7 @@ def stacks(variant: Variant, machine: Machine, matrix: Matrix) -> Iterator[Stack
     choice = pythons.choice(variant, machine, image, matrix)
 
     def stack_for(python: str) -> Stack:
-        return replace(assemble(variant, machine, image, python, matrix), python_stated=choice.stated)
+        return assemble(variant, machine, image, python, matrix)._replace(python_stated=choice.stated)
 
     frameworks = _frameworks(variant, matrix) if len(choice.versions) > 1 else {}
     platform = variant.platform or machine.platform

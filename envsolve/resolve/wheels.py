@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from envsolve.matrix import places
 from envsolve.matrix.catalogue import Matrix
@@ -176,4 +175,4 @@ def _on_index(name: str, matrix: Matrix) -> bool:
 def as_labelled(build: Build, where: Sequence[Place]) -> Build:
     """The build as an index for another processor publishes it."""
     label = max((place.variant for place in where if lacks_cuda(place.variant)), default="")
-    return replace(build, local=label) if lacks_cuda(label) and build.cpu_only and build.origin == INDEX else build
+    return build._replace(local=label) if lacks_cuda(label) and build.cpu_only and build.origin == INDEX else build

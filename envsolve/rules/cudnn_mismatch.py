@@ -45,7 +45,7 @@ def check(context: RuleContext) -> Iterator[Finding]:
             if ahead and _older(ahead, build.cudnn, parts=3):
                 need = OwnCopyNeed(
                     code=CODE,
-                    library=CUDNN,
+                    subject=CUDNN,
                     evidence=evidence,
                     scope="recurrent layers and whatever else checks the version",
                     symptom="RuntimeError: cuDNN version incompatibility",

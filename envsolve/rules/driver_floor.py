@@ -23,7 +23,7 @@ def check(context: RuleContext) -> Iterator[Finding]:
     floor, reason = lowest(context) if context.gpus and not context.driver else ("", "")
     if floor:
         message = f"the lowest driver that works is {floor}, {reason}"
-        yield Finding(code=CODE, severity="note", message=message, need=DriverNeed(code=CODE, floor=floor))
+        yield Finding(code=CODE, severity="note", message=message, need=DriverNeed(code=CODE, subject=floor))
 
 
 def lowest(context: RuleContext) -> tuple[str, str]:

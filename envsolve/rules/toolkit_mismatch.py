@@ -92,7 +92,7 @@ def _displaced(context: RuleContext, package: Package) -> Iterator[Finding]:
         if copy.kind == "library-path" and older and len(numbers(copy.version)) > 1:
             symptom = "libcusparse.so.12: undefined symbol: __nvJitLinkComplete_12_x"
             yield unmet(
-                OwnCopyNeed(code=CODE, library=copy.library, evidence=_NVJITLINK, symptom=symptom),
+                OwnCopyNeed(code=CODE, subject=copy.library, evidence=_NVJITLINK, symptom=symptom),
                 package,
                 f"LD_LIBRARY_PATH puts nvJitLink {minor(copy.version)} from {copy.holder} "
                 f"ahead of the one that {package} needs",

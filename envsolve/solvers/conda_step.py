@@ -92,7 +92,7 @@ class CondaStep:
         written = {source.address: source for source in self.step.sources}
         sources = tuple(written.get(name) or Source("channel", name) for name in self.channels)
         return self.before.after_conda(
-            replace(self.step, pins=(*exact,), sources=sources, resolved=True), asked, answer
+            self.step._replace(pins=(*exact,), sources=sources, resolved=True), asked, answer
         )
 
     def install(self, pins: Sequence[Pin], prefix: str) -> None:
@@ -127,7 +127,7 @@ class CondaStep:
     def _addressed(self, pin: Pin) -> Pin:
         """A pin stays tied to its channel only while that is one of the solve's, and has a single address."""
         addresses = self.channels.get(pin.source, [])
-        return replace(pin, source=addresses[0] if len(addresses) == 1 and len(self.channels) > 1 else "")
+        return pin._replace(source=addresses[0] if len(addresses) == 1 and len(self.channels) > 1 else "")
 
     def _addresses(self, name: str, settings: conda_settings.CondaSettings) -> list[str]:
         span = next((source.span for source in self.step.sources if source.address == name), None)

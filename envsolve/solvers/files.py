@@ -6,7 +6,6 @@ import json
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import replace
 
 from envsolve.indexes import cache
 from envsolve.indexes.addresses import locate, public
@@ -83,7 +82,7 @@ class ReleaseFiles:
         return max(usable, key=lambda file: (bool(file.tags), _compiled(file), order(file.version)), default=None)
 
     def _listed(self, pin: Pin) -> list[IndexFile]:
-        return self._indexes.files([replace(pin, url="")])[pin.name]
+        return self._indexes.files([pin._replace(url="")])[pin.name]
 
 
 def _compiled(file: IndexFile) -> bool:

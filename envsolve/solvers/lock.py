@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import yaml
 
@@ -23,7 +22,7 @@ def lock_text(solved: Solved) -> str:
     if not conda:
         return header + "".join(f"{line}\n" for line in pip)
     channels = list(dict.fromkeys(public(source.address) for step in conda for source in step.sources))
-    pins = [replace(pin, source=public(pin.source) if len(channels) > 1 else "") for pin in final_pins(conda)]
+    pins = [pin._replace(source=public(pin.source) if len(channels) > 1 else "") for pin in final_pins(conda)]
     environment = {
         "channels": channels + ["nodefaults"] * ("defaults" not in channels),
         "dependencies": [*map(str, pins), *[{"pip": pip}] * bool(pip)],
@@ -39,7 +38,7 @@ def lasting(steps: Sequence[Step]) -> list[Step]:
         if "uninstall" in step.options:
             removed |= {pin.name for pin in step.pins}
         else:
-            kept.insert(0, replace(step, pins=tuple(pin for pin in step.pins if pin.name not in removed)))
+            kept.insert(0, step._replace(pins=tuple(pin for pin in step.pins if pin.name not in removed)))
     return kept
 
 
@@ -63,4 +62,4 @@ def _requirements(steps: list[Step]) -> list[str]:
 def _line(pin: Pin) -> str:
     if not pin.url:
         return str(pin)
-    return f"{replace(pin, constraint='')} @ {public(pin.url)}" if pin.name and "://" in pin.url else public(pin.url)
+    return f"{pin._replace(constraint='')} @ {public(pin.url)}" if pin.name and "://" in pin.url else public(pin.url)

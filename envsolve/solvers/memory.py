@@ -21,7 +21,7 @@ from envsolve.model.text import redact
 from envsolve.solvers.outcomes import SolveOptions
 
 T = TypeVar("T")
-_KIND = "solutions-2"
+_KIND = "solutions-3"
 _FRESH_SECONDS = 600
 """As long as PyPI lets an installer keep a project's page."""
 _DATED_SECONDS = 24 * 3600
@@ -68,8 +68,8 @@ def _only_distant(key: str) -> bool:
 
 def _spelt(value: object) -> str:
     """Equal values give equal text, whatever the order of their sets."""
-    if dataclasses.is_dataclass(value):
-        fields = (field.name for field in dataclasses.fields(value) if field.compare)
+    compared = dataclasses.fields(value) if dataclasses.is_dataclass(value) else ()
+    if fields := [field.name for field in compared if field.compare] or list(getattr(value, "_fields", ())):
         return "(" + ",".join(f"{name}={_spelt(getattr(value, name))}" for name in fields) + ")"
     if isinstance(value, Mapping | frozenset | set):
         return "{" + ",".join(sorted(map(_spelt, value.items() if isinstance(value, Mapping) else value))) + "}"

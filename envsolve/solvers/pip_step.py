@@ -193,18 +193,18 @@ class PipStep:
         own = {pin.name: pin for pin in reversed(wanted) if not pin.only_constrains}
         pins, unproved = [], []
         for name, version in answer.versions.items():
-            pin = replace(own.get(name) or Pin(name, "pip"), marker="")
+            pin = (own.get(name) or Pin(name, "pip"))._replace(marker="")
             if name in request.installed and pip_allows(f"==={request.installed[name]}", version):
                 continue
             if not pin.url:
                 index = pin.source if self.indexes.tie(pin) else self.indexes.as_written(answer.origins.get(name, ""))
-                pin = replace(pin, constraint=f"=={version}", source=index)
+                pin = pin._replace(constraint=f"=={version}", source=index)
             pins.append(pin)
             unproved += [name] * ((name, version) in request.stand_ins)
         aside = [pin for pin in wanted if not pin.only_constrains and (pin.name in request.excluded or not pin.name)]
-        pins += [replace(pin, marker="") for pin in aside]
+        pins += [pin._replace(marker="") for pin in aside]
         unproved += [*(pin.name or public(pin.url) for pin in aside), *sorted(request.excluded)]
-        step = replace(self.step, pins=tuple(pins), sources=self.indexes.kept, resolved=True)
+        step = self.step._replace(pins=tuple(pins), sources=self.indexes.kept, resolved=True)
         return self.before.after_pip(step, unproved)
 
 

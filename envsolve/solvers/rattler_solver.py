@@ -150,7 +150,7 @@ def _signed(channel: str) -> str:
 
 
 def _matchspec(pin: Pin) -> str:
-    return matchspec(replace(pin, source=_signed(pin.source)) if pin.source else pin)
+    return matchspec(pin._replace(source=_signed(pin.source)) if pin.source else pin)
 
 
 def _subdirs(request: CondaRequest) -> list[rattler.Subdir]:
@@ -213,7 +213,7 @@ def _conflict(message: str, request: CondaRequest) -> CondaConflict:
         if found and (pin := pins.get(found[1])):
             names.add(pin.name)
             if (pin.constraint or pin.build) and f"{matchspec(pin)}," not in line:
-                line = line.replace("for which no candidates were found", f"but the spec has {replace(pin, source='')}")
+                line = line.replace("for which no candidates were found", f"but the spec has {pin._replace(source='')}")
         if f"{_REST} * " not in line:
             lines.append(line.replace(f"{_REST} 0", "the spec"))
     return CondaConflict("\n".join(lines), frozenset(names))

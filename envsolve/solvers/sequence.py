@@ -56,7 +56,7 @@ def advance(state: InstallState, step: Step, options: SolveOptions) -> InstallSt
     if "uninstall" in step.options and step.installer != "apt":
         return state.after_uninstall(step)
     if not needs_solving(step, state):
-        passed = step if step.installer == "apt" else replace(step, pins=(), resolved=True)
+        passed = step if step.installer == "apt" else step._replace(pins=(), resolved=True)
         return replace(state, steps=(*state.steps, passed))
     from envsolve.solvers.conda_step import CondaStep
     from envsolve.solvers.pip_step import PipStep
@@ -66,6 +66,6 @@ def advance(state: InstallState, step: Step, options: SolveOptions) -> InstallSt
 
 
 def finish(variant: Variant, state: InstallState) -> Solved:
-    resolved = replace(variant, steps=state.steps)
+    resolved = variant._replace(steps=state.steps)
     importable = frozenset(record.name for record in state.records if record.uses_python)
     return Solved(resolved, minor(state.target.python), state.unproved, state.target.machine, importable)

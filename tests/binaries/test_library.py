@@ -65,7 +65,7 @@ def test_windows_library_and_bare_fat_binary():
 _ARCHS = st.builds(Arch.of, st.integers(20, 130))
 _SUFFIXES = st.sampled_from(["", "a", "f"])
 _GROUPS = st.tuples(
-    st.frozensets(st.builds(Target, _ARCHS, _SUFFIXES), min_size=1, max_size=4),
+    st.frozensets(st.builds(Target, _ARCHS, _SUFFIXES, st.just("")), min_size=1, max_size=4),
     st.frozensets(st.builds(Target, _ARCHS, _SUFFIXES, st.sampled_from(["6.0", "8.7"])), max_size=2),
 )
 

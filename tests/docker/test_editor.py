@@ -292,7 +292,7 @@ def test_a_setup_script_takes_no_packages_so_pip_is_run_beside_it(fixed, before,
 def test_system_packages(fixed):
     def newer(variant):
         old = variant.steps[0].pins[0]
-        return PinChange(0, old, replace(old, constraint="==8.9"), "why")
+        return PinChange(0, old, old._replace(constraint="==8.9"), "why")
 
     def compiler(variant):
         return PinChange(0, None, Pin("g++-11", "apt"), "why")

@@ -4,7 +4,6 @@ import random
 import re
 import time
 from contextlib import suppress
-from dataclasses import replace
 
 import pytest
 import tree_sitter
@@ -80,7 +79,7 @@ def test_any_saved_form_reads_alike_and_edits_read_back(form):
 
         variant, changes, wanted = spec.variants[0], [SettingChange("python", "3.12", "why")], []
         for number, step in enumerate(variant.steps):
-            new = [rng.choice([pin, None, replace(pin, constraint=rng.choice(CONSTRAINTS))]) for pin in step.pins]
+            new = [rng.choice([pin, None, pin._replace(constraint=rng.choice(CONSTRAINTS))]) for pin in step.pins]
             changes += [PinChange(number, a, b, "why") for a, b in zip(step.pins, new, strict=True) if a != b]
             if rng.random() < 0.5:
                 new.append(Pin("numpy", "pip", "<2"))

@@ -5,7 +5,6 @@ import os
 import random
 import re
 import subprocess
-from dataclasses import replace
 
 import pytest
 
@@ -72,7 +71,7 @@ def world(tmp_path_factory):
         for python in row.pythons:
             build = row.build.replace("{X.Y}", python)
             registry.module("blaze", row.version, python, *row.requires, build=build, channel=channel, files=metadata)
-    rows = [row if row.name != "blaze" else replace(row, pythons=PYTHONS) for row in wheels]
+    rows = [row if row.name != "blaze" else row._replace(pythons=PYTHONS) for row in wheels]
     yield registry, real, packages.matrix([*rows, *conda_rows()])
     registry.close()
     real.close()

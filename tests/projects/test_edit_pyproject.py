@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import pytest
 
 from envsolve.model.changes import NotEditable, PinChange, SettingChange, SourceChange
@@ -10,7 +8,7 @@ CPU, OLD, NEW = (f"https://wheels.example/whl/{tag}" for tag in ("cpu", "cu118",
 
 def to_new_index(old, constraint="==2.7.1+cu126"):
     return (
-        PinChange(0, old, replace(old, constraint=constraint, url="", build=""), "kernels"),
+        PinChange(0, old, old._replace(constraint=constraint, url="", build=""), "kernels"),
         SourceChange(0, None, Source("extra-index", NEW), "index", (old.name,)),
     )
 
@@ -76,7 +74,7 @@ def test_an_index_stays_for_the_packages_that_stay(project):
 
 def test_going_back_to_the_default_index_leaves_nothing_behind(project):
     demo = project(TIED)
-    text = demo.change(*(PinChange(0, pin, replace(pin, source=""), "default") for pin in demo.pins()))
+    text = demo.change(*(PinChange(0, pin, pin._replace(source=""), "default") for pin in demo.pins()))
     assert text == '[project]\ndependencies = ["torch==2.0.1", "torchvision"]\n'
 
 
@@ -115,7 +113,7 @@ def test_sources_for_any_package(project):
     demo = project(f'[project]\ndependencies = ["torch"]\n[tool.uv]\nextra-index-url = ["{OLD}"]\nno-index = true\n')
     extra, no_index = demo.variant().steps[0].sources
     demo.change(
-        SourceChange(0, extra, replace(extra, address=NEW), "index", ("torch",)),
+        SourceChange(0, extra, extra._replace(address=NEW), "index", ("torch",)),
         SourceChange(0, no_index, None, "index"),
         SourceChange(0, None, Source("find-links", "wheels"), "page"),
     )

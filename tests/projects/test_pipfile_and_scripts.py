@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import pytest
 
 from envsolve.model.changes import NotEditable, PinChange, SettingChange, SourceChange
@@ -41,7 +39,7 @@ import torch
 def repair(demo):
     old = demo.pin("torch")
     return demo.change(
-        PinChange(0, old, replace(old, constraint="==2.7.1"), "kernels"),
+        PinChange(0, old, old._replace(constraint="==2.7.1"), "kernels"),
         PinChange(0, None, Pin("numpy", "pip", "<2"), "ABI"),
         SourceChange(0, None, Source("extra-index", NEW), "index", ("torch",)),
         SettingChange("python", "3.11", "wheels"),

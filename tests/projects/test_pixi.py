@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 from envsolve.model.changes import PinChange, SettingChange, SourceChange
 from envsolve.model.spec import Pin, Source
 
@@ -62,13 +60,13 @@ def test_named_platforms_and_wildcard_targets(project):
         ("default/linux-64", True, ""),
     ]
     old = demo.pin("torch")
-    assert '  version = "==2.7.1",\n' in demo.change(PinChange(1, old, replace(old, constraint="==2.7.1"), "newer"))
+    assert '  version = "==2.7.1",\n' in demo.change(PinChange(1, old, old._replace(constraint="==2.7.1"), "newer"))
 
 
 def test_a_cuda_build_stays_off_macos_and_is_declared(project):
     demo = project(WORKSPACE, "pixi.toml")
     old = demo.pin("pytorch")
-    demo.change(PinChange(0, old, replace(old, constraint="2.5.1.*", build="cuda126*"), "kernels"))
+    demo.change(PinChange(0, old, old._replace(constraint="2.5.1.*", build="cuda126*"), "kernels"))
     assert (demo.pin("pytorch").constraint, demo.pin("pytorch").build) == ("2.5.1.*", "cuda126*")
     assert str(demo.pin("pytorch", "default", "osx-arm64")) == "pytorch>=1.12"
     assert demo.variant().steps[0].variables == {"CONDA_OVERRIDE_CUDA": "12"}
@@ -113,7 +111,7 @@ def test_pixi_inside_a_pyproject(project):
     assert {pin.name for pin in demo.pins("test")} == {"torch", "pytest"}
     old = demo.pin("torch")
     demo.change(
-        PinChange(1, old, replace(old, constraint="==2.7.1", source=CUDA), "r"), SettingChange("python", "3.11", "r")
+        PinChange(1, old, old._replace(constraint="==2.7.1", source=CUDA), "r"), SettingChange("python", "3.11", "r")
     )
     assert {(str(pin), pin.source) for pin in demo.pins()} == {
         ("python=3.11", ""),
@@ -143,5 +141,5 @@ def test_features_that_share_an_environment_move_to_one_index(project):
         "pixi.toml",
     )
     pin = demo.pin("torch", "default")
-    demo.change(PinChange(1, pin, replace(pin, constraint="==2.7.1", source=new), "kernels"), name="default")
+    demo.change(PinChange(1, pin, pin._replace(constraint="==2.7.1", source=new), "kernels"), name="default")
     assert [[pin.source for pin in demo.pins(name)] for name in ("train", "apart")] == [[new, new], [old]]

@@ -3,7 +3,6 @@
 import codecs
 import random
 import re
-from dataclasses import replace
 
 import pytest
 
@@ -72,7 +71,7 @@ def random_changes(rng, pins, step):
     changes, expected = [], {}
     for pin in pins:
         new = rng.choice(
-            [pin, None, replace(pin, constraint="==2.0"), replace(pin, name=f"{pin.name}-x", extras=("a",))]
+            [pin, None, pin._replace(constraint="==2.0"), pin._replace(name=f"{pin.name}-x", extras=("a",))]
         )
         changes += [PinChange(step, pin, new, f"reason {pin.name}")] * (new != pin)
         expected.update({new.name: new} if new else {})

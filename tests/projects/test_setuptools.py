@@ -1,6 +1,5 @@
 import os
 import time
-from dataclasses import replace
 
 import pytest
 
@@ -46,7 +45,7 @@ def test_install_requires_is_followed(project, tmp_path, shape):
     demo = project(HEAD + SCRIPTS[shape], "setup.py")
     assert (texts(demo), demo.spec.gaps) == (WANTED, ())
     old = demo.pin("torch")
-    change = PinChange(0, old, replace(old, constraint="==2.7.1"), "kernels")
+    change = PinChange(0, old, old._replace(constraint="==2.7.1"), "kernels")
     if shape == "a version apart":
         with pytest.raises(NotEditable, match="computes this requirement"):
             demo.change(change)

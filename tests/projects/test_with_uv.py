@@ -5,7 +5,6 @@ import subprocess
 import sys
 import threading
 import zipfile
-from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -65,7 +64,7 @@ def test_uv_locks_what_the_edit_asks_for(project, tmp_path, server, body, varian
     demo = project(HEAD + body.replace("SERVER", server), installer="uv")
     old = demo.pins(variant)[-1]
     demo.change(
-        PinChange(0, old, replace(old, constraint="==2.7.1+cu126"), "kernels"),
+        PinChange(0, old, old._replace(constraint="==2.7.1+cu126"), "kernels"),
         SourceChange(0, None, Source("extra-index", f"{server}/whl/cu126"), "index", ("torch",)),
         name=variant,
     )

@@ -102,7 +102,7 @@ def test_a_recipe_written_as_a_spec(recipe):
     ]
     with pytest.raises(InputError, match=r"environment\.yml"):
         to_spec(spec, "requirements.txt")
-    by_pip = replace(spec, variants=(replace(spec.variants[0], steps=spec.variants[0].steps[2:3]),))
+    by_pip = replace(spec, variants=(spec.variants[0]._replace(steps=spec.variants[0].steps[2:3]),))
     assert to_spec(by_pip, "requirements.txt").text == f"--index-url {INDEX}\ntorch==2.1.0\n"
 
 

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import pytest
 
 from envsolve.formats import read
@@ -45,10 +43,10 @@ def edited(text, make_changes, path="env.yml"):
     ],
 )
 def test_a_conda_pin_changes_in_its_own_style(before, new, after):
-    wanted = replace(spec_of(f"dependencies:\n- {before}").variants[0].steps[0].pins[0], **new)
+    wanted = spec_of(f"dependencies:\n- {before}").variants[0].steps[0].pins[0]._replace(**new)
     text = edited(f"dependencies:\n- {before}", lambda found: [PinChange(0, found["pytorch"], wanted, "")])
     assert text == f"dependencies:\n- {after}"
-    assert replace(spec_of(text).variants[0].steps[0].pins[0], span=wanted.span) == wanted
+    assert spec_of(text).variants[0].steps[0].pins[0]._replace(span=wanted.span) == wanted
 
 
 @pytest.mark.parametrize(
@@ -81,7 +79,7 @@ def test_moving_the_last_pip_package_to_conda_takes_the_section_away():
 
 def test_a_selector_is_kept_and_not_repeated_as_a_marker():
     text = "dependencies:\n- pip:\n  - torch==1.0  # [linux]\n"
-    changed = edited(text, lambda found: [PinChange(1, found["torch"], replace(found["torch"], constraint="==2"), "")])
+    changed = edited(text, lambda found: [PinChange(1, found["torch"], found["torch"]._replace(constraint="==2"), "")])
     assert changed == text.replace("1.0", "2")
 
 

@@ -1,7 +1,5 @@
 """An edit says things in the way that the file's installer heeds, and loses nothing of the author's."""
 
-from dataclasses import replace
-
 import pytest
 
 from envsolve.formats import read
@@ -66,7 +64,7 @@ def test_each_line_of_a_block_scalar_is_a_requirement():
     spec = spec_of("environment.yml", shape % ("2.4.1", "      six\n"))
     old = pin_of(spec, "torch")
     changes = (
-        PinChange(1, old, replace(old, constraint="==2.7.1"), "kernels"),
+        PinChange(1, old, old._replace(constraint="==2.7.1"), "kernels"),
         PinChange(1, pin_of(spec, "six"), None, ""),
     )
     assert edited(spec, *changes) == shape % ("2.7.1", "")

@@ -43,7 +43,7 @@ def edited(text, make_changes, **others):
     ],
 )
 def test_a_pin_changes_in_its_own_style(before, new, after):
-    assert edited(before, lambda step: [PinChange(0, step.pins[0], replace(step.pins[0], **new), "")]) == after
+    assert edited(before, lambda step: [PinChange(0, step.pins[0], step.pins[0]._replace(**new), "")]) == after
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ import codecs
 import random
 import re
 from collections import Counter
-from dataclasses import replace
 
 import pytest
 
@@ -72,7 +71,7 @@ def spec_of(path, data):
 def content(spec):
     assert not spec.gaps
     things = [thing for step in spec.variants[0].steps for thing in (*step.pins, *step.sources)]
-    return [replace(thing, span=None) for thing in things]
+    return [thing._replace(span=None) for thing in things]
 
 
 def some_changes(chance, spec):
@@ -87,7 +86,7 @@ def some_changes(chance, spec):
     for number, step in enumerate(spec.variants[0].steps):
         for pin in step.pins:
             fresh = new_pin(pin.name + chance.choice(["", "x"]), pin.ecosystem)
-            options = [pin, None, replace(fresh, marker=pin.marker)]
+            options = [pin, None, fresh._replace(marker=pin.marker)]
             options += [new_pin(pin.name, chance.choice(ecosystems))] * (not pin.marker)
             new = pin if pin.name == "pip" else chance.choice(options)
             changes += [PinChange(number, pin, new, "why")] * (new is not pin)
@@ -102,7 +101,7 @@ def some_changes(chance, spec):
     sources = chance.sample(sources, chance.randint(0, len(sources)))
     changes += [*(PinChange(0, None, pin, "why") for pin in pins), *(SourceChange(0, None, s, "why") for s in sources)]
     chance.shuffle(changes)
-    return changes, [replace(thing, span=None) for thing in (*expected, *pins, *sources) if thing]
+    return changes, [thing._replace(span=None) for thing in (*expected, *pins, *sources) if thing]
 
 
 @pytest.mark.parametrize("generate", [requirements, environment])

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from datetime import date
 
 import pytest
@@ -47,7 +46,7 @@ def test_a_pin_tied_to_an_index_takes_nothing_else_from_it(registry):
     registry.wheel("torch", "1.0+cu118", "lib", index="whl")
     registry.wheel("lib", "9.0", index="whl")
     step = pip("torch", installer="uv")
-    step = replace(step, pins=(replace(step.pins[0], source=f"{registry.url}/whl"),))
+    step = step._replace(pins=(step.pins[0]._replace(source=f"{registry.url}/whl"),))
     assert versions(solving(step)) == {"torch": "1.0+cu118", "lib": "1.0"}
 
 
@@ -67,7 +66,7 @@ def test_constraints_no_deps_and_pre_releases(registry):
     for version in ("1.0", "2.0", "3.0rc1"):
         registry.wheel("lib", version)
     step = pip("app", "lib<2", "unused<1")
-    limited = replace(step, pins=(step.pins[0], *(replace(pin, only_constrains=True) for pin in step.pins[1:])))
+    limited = step._replace(pins=(step.pins[0], *(pin._replace(only_constrains=True) for pin in step.pins[1:])))
     assert versions(solving(limited)) == {"app": "1.0", "lib": "1.0"}
     assert versions(solving(pip("app", options=["no-deps"]))) == {"app": "1.0"}
     assert versions(solving(pip("app", options=["pre"])))["lib"] == "3.0rc1"

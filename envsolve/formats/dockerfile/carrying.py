@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from envsolve.formats.dockerfile.stage import Stage
 from envsolve.formats.shell.state import BASE, environment_key
@@ -29,8 +28,8 @@ def carry(origin: Stage, source: str, stage: Stage, target: str) -> None:
         for step in (step for where, step in origin.steps if where == key):
             stage.reading.spend(len(step.pins) / 10)
             # Whatever had to be compiled was compiled in the other stage, with that stage's tools.
-            pins = tuple(replace(pin, compiles=False) if pin.compiles else pin for pin in step.pins)
-            stage.steps.append((new, replace(step, pins=pins, options=step.options | {"copied"})))
+            pins = tuple(pin._replace(compiles=False) if pin.compiles else pin for pin in step.pins)
+            stage.steps.append((new, step._replace(pins=pins, options=step.options | {"copied"})))
 
 
 def _copied(origin: Stage, source: str, target: str) -> Iterator[tuple[str, str | None]]:

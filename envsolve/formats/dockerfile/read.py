@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from dataclasses import replace
 
 from envsolve.formats.context import Context
 from envsolve.formats.dockerfile.build import stages
@@ -90,4 +89,4 @@ def _compiles(stage: Stage) -> bool:
 
 def _variants(stage: Stage, optional: bool, named: bool) -> Iterator[Variant]:
     name = (f"stage {stage.name}" if stage.name.isdigit() else stage.name) if named else ""
-    return (replace(variant, optional=optional) for variant in variants.of(stage, name))
+    return (variant._replace(optional=optional) for variant in variants.of(stage, name))

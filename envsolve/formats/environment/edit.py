@@ -58,7 +58,7 @@ def _unmoved(change: Change) -> Iterator[Change]:
     """What moves between conda and pip is removed from one list and added to the other."""
     if isinstance(change, PinChange) and change.old and change.new and change.old.ecosystem != change.new.ecosystem:
         yield replace(change, new=None)
-        yield replace(change, old=None, new=replace(change.new, marker=change.new.marker or change.old.marker))
+        yield replace(change, old=None, new=change.new._replace(marker=change.new.marker or change.old.marker))
     elif (
         isinstance(change, SourceChange) and change.old and change.new and is_conda(change.old) != is_conda(change.new)
     ):
@@ -257,7 +257,7 @@ def _within(change: _ItemChange, start: int, node: Node) -> _ItemChange:
     """Escapes make a quoted scalar's text longer than its value, which is what gets rewritten."""
     end = start + len(scalar(node))
     if isinstance(change, PinChange) and change.old and place(change).end > end:
-        return replace(change, old=replace(change.old, span=replace(place(change), end=end)))
+        return replace(change, old=change.old._replace(span=replace(place(change), end=end)))
     return change
 
 

@@ -94,7 +94,7 @@ class _Reader:
             self._unreadable(node, "the next line is indented too far, and joins this one" if runs_on else str(error))
         else:
             marker = marker or self._selector(place)
-            self.pins.append(replace(pin, marker=marker) if marker else pin)
+            self.pins.append(pin._replace(marker=marker) if marker else pin)
 
     def _add_pip_section(self, section: Node) -> None:
         self.pip_span = self.pip_span or span(self.document, section)
@@ -124,4 +124,4 @@ class _Reader:
 
 
 def _limited(pin: Pin, marker: str) -> Pin:
-    return replace(pin, marker=f"({pin.marker}) and ({marker})" if pin.marker else marker)
+    return pin._replace(marker=f"({pin.marker}) and ({marker})" if pin.marker else marker)

@@ -7,7 +7,6 @@ import os
 import re
 import sys
 from contextlib import suppress
-from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cache
 from typing import Any
@@ -73,7 +72,7 @@ def build_of(record: InstalledRecord, known: PackageRole, layout: Layout, platfo
     patterns = recipe.get("deciding", ["*.so"] if known.role == "extension" else [])
     if variant[:2] not in ("", "cu") or not (measured := _kernels(record, sites, known.project, patterns)):
         return build
-    return replace(build, kernels=measured[0], source=measured[1])
+    return build._replace(kernels=measured[0], source=measured[1])
 
 
 @cache

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from envsolve.formats.installed import layout, measuring, scanning
@@ -51,11 +51,11 @@ def read_installation(prefix_or_python: str, matrix: Matrix) -> Installation:
                     build = scans.build(record, beside, partial(_scan, record, platform, frameworks))
                     build = describe() if describe and not build else build
             if build and build.local and pin.ecosystem == "pip":
-                pin = replace(pin, constraint=f"=={build.full_version}")
+                pin = pin._replace(constraint=f"=={build.full_version}")
             pins.append(pin)
             built += [(record, build)] if build else []
     variant = Variant(
-        tuple(replace(step, options=step.options | {SCANNED}) for step in resolved_steps(pins)),
+        tuple(step._replace(options=step.options | {SCANNED}) for step in resolved_steps(pins)),
         python=Mention(f"=={place.python}.*") if place.python else None,
         platform=platform,
         variables={name: Mention(value) for name, value in found.variables().items()},
@@ -72,7 +72,7 @@ def _scan(record: InstalledRecord, platform: str, frameworks: list[InstalledReco
     version, _, local = pin.exact.partition("+")
     source = f"scan of the files that {record.place} lists"
     named = Build(pin.name, version, origin(pin), platform, "", local, pin.build, source=source)
-    return scanning.scanned(record, replace(named, requires=record.requires), frameworks)
+    return scanning.scanned(record, named._replace(requires=record.requires), frameworks)
 
 
 def _own(pip: list[InstalledRecord], conda: list[InstalledRecord], matrix: Matrix) -> list[InstalledRecord]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -93,7 +93,7 @@ class Records:
         address, subdir = str(values.get("url") or ""), str(values.get("subdir") or "")
         channel = channel_name(address.rpartition("/")[0] or str(values.get("channel") or ""))
         return InstalledRecord(
-            replace(pin, source=channel, span=span),
+            pin._replace(source=channel, span=span),
             self.layout.prefix,
             path,
             "conda",
@@ -118,7 +118,7 @@ class Records:
         names, versions = _headers(head, "name"), _headers(head, "version")
         if not names or not versions:
             self.gaps.append(Gap("unreadable", f"the record of {name or entry} is damaged", span))
-            return InstalledRecord(replace(pin, span=span), site, listing, installer) if rest[:1].isdigit() else None
+            return InstalledRecord(pin._replace(span=span), site, listing, installer) if rest[:1].isdigit() else None
         tags = " ".join(_headers(text_of(os.path.join(folder, "WHEEL")), "tag"))
         return InstalledRecord(
             Pin(canonical(names[0]), "pip", f"=={versions[0].lower()}", span=span),

@@ -6,7 +6,6 @@ import json
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from envsolve import __version__
@@ -91,7 +90,7 @@ def scanned(record: InstalledRecord, build: Build, frameworks: Iterable[Installe
         return None
     build = facts.measured(build, found)
     if build.conda:
-        return replace(build, links=(), opens=(), abi=(), runtime="")
+        return build._replace(links=(), opens=(), abi=(), runtime="")
     for framework in frameworks if any(library.linkage.imports for library in found.libraries) else ():
         build = facts.beside(build, found, framework.pin.name, framework.pin.exact, framework.exports)
     return build

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from envsolve.formats.present import origin, project
@@ -47,8 +46,8 @@ def to_spec(spec: Spec, matrix: Matrix) -> Document:
 def _installable(pin: Pin, variant: Variant) -> Pin:
     """A wheel from the default index carries its CUDA tag only inside, and a build machine's path leads nowhere."""
     if any(build.name == pin.name and build.origin == "pypi" for build in variant.installed):
-        return replace(pin, constraint=pin.constraint.partition("+")[0])
-    return replace(pin, url="", build="") if pin.url.startswith("file:") else pin
+        return pin._replace(constraint=pin.constraint.partition("+")[0])
+    return pin._replace(url="", build="") if pin.url.startswith("file:") else pin
 
 
 def _pip_lines(pins: list[Pin]) -> list[str]:
@@ -68,7 +67,7 @@ def _environment(conda: list[Pin], pip: list[str], python: str, matrix: Matrix) 
 def _portable(pin: Pin, matrix: Matrix) -> Pin:
     """Only a GPU package keeps its build. On the others it would bind the file to one Python and one channel."""
     known = matrix.role(pin.name, "conda")
-    return replace(pin, source="", build=pin.build if known and known.role not in ("dependency", "provider") else "")
+    return pin._replace(source="", build=pin.build if known and known.role not in ("dependency", "provider") else "")
 
 
 def _channels(pins: list[Pin], matrix: Matrix) -> list[str]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from envsolve.formats.listing.fields import cuda_version, field, value_of
 from envsolve.formats.present import origin, project
@@ -26,8 +25,8 @@ def with_reported(
         builds.append(_torch(text, pin, _settle(pins, pin, matrix), platform))
     cuda = cuda_version(value_of(text, "CUDA Build Version", r"\d+"))
     if cuda and (pin := _stated(document, text, "CuPy version")) and not field(text, "CuPy Platform", "AMD"):
-        pin = _settle(pins, replace(pin, name=_cuda_wheel(pin, cuda)), matrix)
-        builds.append(replace(_build(pin, platform), cuda=cuda, source="the pasted cupy.show_config()"))
+        pin = _settle(pins, pin._replace(name=_cuda_wheel(pin, cuda)), matrix)
+        builds.append(_build(pin, platform)._replace(cuda=cuda, source="the pasted cupy.show_config()"))
     others = [_stated(document, text, "NumPy version") if cuda else None]
     if field(text, "(?:vLLM Build Flags|PyTorch version)", ""):
         others.append(_stated(document, text, "vLLM version"))
@@ -47,7 +46,7 @@ def _reported_torch(document: Document, text: str, matrix: Matrix) -> Pin | None
         return None
     key = "PyTorch version"
     pin = _stated(document, text, key, r"(?=\s{1,200}(?:Is debug|CUDA used))") or _stated(document, text, key)
-    return replace(pin, name=project(replace(pin, ecosystem="conda"), matrix)) if pin else None
+    return pin._replace(name=project(pin._replace(ecosystem="conda"), matrix)) if pin else None
 
 
 def _settle(pins: list[Pin], reported: Pin, matrix: Matrix) -> Pin:
@@ -59,7 +58,7 @@ def _settle(pins: list[Pin], reported: Pin, matrix: Matrix) -> Pin:
         if pin.ecosystem == "pip":
             same = same_release(pin.exact, reported.exact)
             pins[index] = (
-                replace(pin, constraint=reported.constraint, url="") if same else replace(reported, name=pin.name)
+                pin._replace(constraint=reported.constraint, url="") if same else reported._replace(name=pin.name)
             )
             return pin if same else pins[index]
         if same_release(pin.exact, reported.exact) and not wheel:
@@ -78,7 +77,7 @@ def _torch(text: str, reported: Pin, row: Pin, platform: str) -> Build:
     else:
         variant = "cpu" if built_with or local == "cpu" else ""
     build = _build(row, platform)
-    return replace(build, variant=variant, local=local, cuda=minor(built_with), source="the pasted collect_env report")
+    return build._replace(variant=variant, local=local, cuda=minor(built_with), source="the pasted collect_env report")
 
 
 def _build(pin: Pin, platform: str) -> Build:

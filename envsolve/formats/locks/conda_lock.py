@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from dataclasses import replace
 from shlex import quote
 
 from yaml import Node
@@ -50,7 +49,7 @@ def _pin(fields: dict[str, Node], place: Span) -> Pin:
         raise ValueError("a locked package needs a name and an address")
     if scalar(fields.get("manager")) != "pip":
         return parse_package_address(address, place)
-    return replace(pip_file(address, name, "" if "source" in fields else version), span=place)
+    return pip_file(address, name, "" if "source" in fields else version)._replace(span=place)
 
 
 def _variants(platforms: dict[str, dict[str, list[Pin]]], channels: list[Source]) -> Iterator[Variant]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from envsolve.formats.context import Context
 from envsolve.formats.extras import is_alternative
@@ -32,4 +31,4 @@ def _pins(lock: TomlLock, package: Locked) -> list[Pin]:
     table = package.table
     marker = lock.condition(text(table, "marker"), package.pin.span)
     address = f"git+{text(table, 'git')}" if "git" in table else text(table, "url") or text(table, "path")
-    return [] if marker is None else [replace(package.pin, marker=marker, url=address)]
+    return [] if marker is None else [package.pin._replace(marker=marker, url=address)]

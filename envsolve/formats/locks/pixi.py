@@ -60,7 +60,7 @@ class _Lock:
             if "pypi" in fields:
                 record = self._records.get(address, {})
                 name, version, index = (scalar(record.get(key)) for key in ("name", "version", "index"))
-                return [replace(pip_file(address.removeprefix("direct+"), name, version), source=index, span=place)]
+                return [pip_file(address.removeprefix("direct+"), name, version)._replace(source=index, span=place)]
             if not address:
                 raise ValueError("expected `conda:` or `pypi:` with an address")
             built_here = "conda_source" in fields or not re.search(r"://.*\.(?:conda|bz2)$|/.*-.*-", address[-400:])

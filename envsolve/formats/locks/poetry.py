@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 from envsolve.formats.context import Context
 from envsolve.formats.extras import is_alternative
@@ -58,7 +57,7 @@ def _stated(lock: TomlLock, packages: list[Locked]) -> Iterator[tuple[str, list[
                 each for marker in written if (each := lock.condition(marker, package.pin.span, extras)) is not None
             ]
             if holding:
-                pins.append(replace(package.pin, marker=" or ".join(dict.fromkeys(holding)) if all(holding) else ""))
+                pins.append(package.pin._replace(marker=" or ".join(dict.fromkeys(holding)) if all(holding) else ""))
         yield choice.label, pins
 
 
@@ -155,8 +154,8 @@ def _sourced(package: Locked) -> Locked:
     source, pin = inner(package.table, "source"), package.pin
     kind, address = text(source, "type"), text(source, "url")
     if kind in ("", "legacy"):
-        return Locked(package.table, replace(pin, source=address))
+        return Locked(package.table, pin._replace(source=address))
     if address.endswith(".whl"):
         with suppress(ValueError):
-            pin = replace(pin, build=pip_file(address).build)
-    return Locked(package.table, replace(pin, url=f"git+{address}" if kind == "git" else address))
+            pin = pin._replace(build=pip_file(address).build)
+    return Locked(package.table, pin._replace(url=f"git+{address}" if kind == "git" else address))

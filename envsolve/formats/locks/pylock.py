@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from dataclasses import replace
 from shlex import quote
 
 from envsolve.formats.context import Context
@@ -44,7 +43,7 @@ def _variants(lock: TomlLock) -> Iterator[Variant]:
     for choice in [DependencySet(), *extras, *(group for group in groups if group.name not in defaults)]:
         chosen = ([choice.name], defaults) if choice.kind == "extra" else ([], [*defaults, choice.name])
         conditions = [(pin, lock.condition(marker, pin.span, *chosen)) for pin, marker in packages]
-        pins = one_of_each([replace(pin, marker=marker) for pin, marker in conditions if marker is not None])
+        pins = one_of_each([pin._replace(marker=marker) for pin, marker in conditions if marker is not None])
         step = Step("pip", pins, resolved=True)
         yield Variant((step,), choice.label, python=python, optional=is_alternative(choice.name))
 
@@ -53,13 +52,13 @@ def _pin(package: Locked) -> Pin:
     table = package.table
     if repository := inner(table, "vcs"):
         address = f"{text(repository, 'type')}+{text(repository, 'url')}@{text(repository, 'commit-id')}"
-        return replace(package.pin, url=address)
+        return package.pin._replace(url=address)
     direct = inner(table, "archive") or inner(table, "directory")
     if not direct and not text(table, "index") and len(wheels := tables(table, "wheels")) == 1:
         direct = wheels[0]
     if not (address := text(direct, "url") or text(direct, "path")):
-        return replace(package.pin, source=text(table, "index"))
+        return package.pin._replace(source=text(table, "index"))
     try:
-        return replace(pip_file(address, package.pin.name, package.pin.exact), span=package.pin.span)
+        return pip_file(address, package.pin.name, package.pin.exact)._replace(span=package.pin.span)
     except ValueError:
-        return replace(package.pin, url=address)
+        return package.pin._replace(url=address)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 
 from envsolve.formats.locks.toml_lock import Locked
 from envsolve.formats.pyproject import markers
@@ -32,4 +31,4 @@ def reach(roots: Iterable[Edge], edges: Callable[[Part], Iterable[Edge]]) -> dic
 
 def marked(package: Locked, places: int) -> Pin:
     marker = markers.marker_for(places)
-    return replace(package.pin, marker=marker) if marker else package.pin
+    return package.pin._replace(marker=marker) if marker else package.pin

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from envsolve.formats.context import check_count
@@ -106,5 +106,5 @@ def one_of_each(pins: list[Pin], preferred: Callable[[Pin], bool] = bool) -> tup
         places, before = markers.places(pin.marker), taken.get(pin.name, 0)
         taken[pin.name] = before | places
         if places & before:
-            narrowed[index] = replace(pin, marker=markers.marker_for(places & ~before)) if places & ~before else None
+            narrowed[index] = pin._replace(marker=markers.marker_for(places & ~before)) if places & ~before else None
     return tuple(kept for index, pin in enumerate(pins) if (kept := narrowed.get(index, pin)))

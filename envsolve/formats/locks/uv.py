@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 
 from envsolve.formats.context import Context
@@ -106,11 +105,11 @@ class _UvGraph:
 def _sourced(package: Locked) -> Locked:
     source, pin = inner(package.table, "source"), package.pin
     if "registry" in source:
-        return Locked(package.table, replace(pin, source=text(source, "registry")))
+        return Locked(package.table, pin._replace(source=text(source, "registry")))
     address = next(
         (text(source, key) for key in ("url", "path", "directory", "editable", "virtual") if key in source), ""
     )
     if address.endswith(".whl"):
         with suppress(ValueError):
-            pin = replace(pin, build=pip_file(address).build)
-    return Locked(package.table, replace(pin, url=f"git+{text(source, 'git')}" if "git" in source else address))
+            pin = pin._replace(build=pip_file(address).build)
+    return Locked(package.table, pin._replace(url=f"git+{text(source, 'git')}" if "git" in source else address))

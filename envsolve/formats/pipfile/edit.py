@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from envsolve.formats.pyproject import edit_pins
 from envsolve.formats.pyproject.edit_indexes import name_for
@@ -52,7 +51,7 @@ def _change_pin(draft: TomlDraft, change: PinChange, path: Path | None, table: P
     if new and new.ecosystem != "pip":
         raise NotEditable(f"a Pipfile cannot name the {new.ecosystem} package {new}")
     if path and old and new:
-        before, after = _fields(old), _fields(replace(new, marker=new.marker or old.marker))
+        before, after = _fields(old), _fields(new._replace(marker=new.marker or old.marker))
         fields = {key: value for key, value in after.items() if value != before[key]}
         edit_pins.update_entry(draft, path, {**NO_ADDRESS, **after} if old.url != new.url else fields)
         if old.name != new.name:

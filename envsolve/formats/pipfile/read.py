@@ -6,7 +6,6 @@ Pipenv looks for a package in the first source alone, unless the package names a
 from __future__ import annotations
 
 import re
-from dataclasses import replace
 
 from envsolve.formats.context import Context
 from envsolve.formats.extras import is_alternative
@@ -56,8 +55,7 @@ def _pin(reading: Manifest, entry: TomlNode) -> Pin:
         raise ValueError("expected a version in quotes")
     tests = [f"{key} {entry[key].text}" for key in _MARKER_KEYS if entry[key].text]
     marker = markers.both(entry["markers"].text, *tests)
-    pin = replace(
-        parse_requirement(f"{entry.key}; {marker}" if marker else entry.key, reading.entry_span(entry)),
+    pin = parse_requirement(f"{entry.key}; {marker}" if marker else entry.key, reading.entry_span(entry))._replace(
         constraint="" if version.text.strip() == "*" else parse_constraint(re.sub(r"^(?=\d)", "==", version.text)),
         source=_address(reading.root["source"].items, entry["index"].text),
         extras=tuple(map(canonical, entry["extras"].texts)),

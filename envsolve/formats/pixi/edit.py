@@ -61,11 +61,11 @@ class _PixiEditor:
         changed = {pin.name for change in changes for pin in (change.old, change.new) if pin and pin.ecosystem == "pip"}
         for name, move in moves.items():
             olds = [pin for pin in self._variant.steps[1].pins if pin.name == name] if name not in changed else []
-            changes += [PinChange(1, old, replace(old, url=""), move.reason) for old in olds]
+            changes += [PinChange(1, old, old._replace(url=""), move.reason) for old in olds]
             if not olds and name not in changed and move.address:
                 changes.append(PinChange(1, None, Pin(name, "pip"), move.reason))
         return [
-            replace(change, new=replace(change.new, source=moves[change.new.name].address))
+            replace(change, new=change.new._replace(source=moves[change.new.name].address))
             if change.new and change.new.ecosystem == "pip" and change.new.name in moves
             else change
             for change in changes
@@ -130,10 +130,10 @@ class _PixiEditor:
         layer = self._layer_of(node)
         elsewhere = self._placed(layer, new) != layer.path
         if is_string(node):
-            shared = replace(new, constraint=new.constraint.partition("+")[0]) if elsewhere else new
+            shared = new._replace(constraint=new.constraint.partition("+")[0]) if elsewhere else new
             self._draft.set(node.path, edit_pins.rewritten(node.text, old, shared))
             if new.source != old.source:
-                self._add(layer, replace(new, constraint=""))
+                self._add(layer, new._replace(constraint=""))
         elif elsewhere and old.name == new.name and not old.only_constrains:
             self._add(layer, new)
         elif old.name != new.name and (elsewhere or named(self._draft.root.at(node.path[:-1]), new.name)):

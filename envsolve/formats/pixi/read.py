@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from envsolve.formats.context import Context
@@ -133,7 +133,7 @@ class Workspace:
         strict = next(filter(None, priorities), "strict") == "strict"
         return Step(
             "conda",
-            (*pins, *(replace(pin, only_constrains=True) for pin in limits)),
+            (*pins, *(pin._replace(only_constrains=True) for pin in limits)),
             tuple(channels.values()),
             self._reading.span(self.default["dependencies"] or self.header),
             options=frozenset(["override-channels", *(["strict-channel-priority"] if strict else [])]),
@@ -144,12 +144,12 @@ class Workspace:
         pins = [pin for entry in self._entries(environment, "pypi-dependencies") for pin in self._pypi_pin(entry)]
         indexes = {pin.name: pin.source for pin in pins}
         standard = [pin for feature in environment.features for pin in self._standard_pins(feature)]
-        pins += [replace(pin, source=indexes.get(pin.name, "")) for pin in standard]
+        pins += [pin._replace(source=indexes.get(pin.name, "")) for pin in standard]
         tables = self.pypi_options(environment)
         overrides = [entry for table in tables for entry in self._reading.entries(table["dependency-overrides"])]
         for override in (pin for entry in overrides for pin in self._pypi_pin(entry)):
             others = [pin for pin in pins if pin.name != override.name]
-            pins = [*others, replace(override, only_constrains=len(others) == len(pins), overrides=True)]
+            pins = [*others, override._replace(only_constrains=len(others) == len(pins), overrides=True)]
         strategies = [f"index-strategy={table['index-strategy'].text}" for table in tables if table["index-strategy"]]
         span = self._reading.span(self.default["pypi-dependencies"] or self.header)
         sources = tuple(source for table in tables for source in self._indexes(table))
@@ -189,15 +189,14 @@ class Workspace:
             constraint = parse_version(_version(table) or "*")
             build = (entry["build"].text or table["build"].text).lower()
             channel = channel_name(entry["channel"].text or table["channel"].text)
-            return [replace(pin, constraint=constraint, build=build, source=channel, url=direct_address(table))]
+            return [pin._replace(constraint=constraint, build=build, source=channel, url=direct_address(table))]
         return []
 
     def _pypi_pin(self, entry: TomlNode) -> list[Pin]:
         span = self._reading.entry_span(entry)
         with self._reading.tolerating(span):
             version, marker = _version(entry).strip(), entry["env-markers"].text
-            pin = replace(
-                parse_requirement(f"{entry.key}; {marker}" if marker else entry.key, span),
+            pin = parse_requirement(f"{entry.key}; {marker}" if marker else entry.key, span)._replace(
                 constraint="" if version == "*" else parse_constraint(re.sub(r"^(?=\d)", "==", version)),
                 source=entry["index"].text,
                 extras=tuple(map(canonical, entry["extras"].texts)),

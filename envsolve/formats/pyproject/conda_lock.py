@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from envsolve.formats.pyproject.reading import Manifest
 from envsolve.formats.syntax.conda_syntax import parse_matchspec
@@ -28,7 +27,7 @@ def steps(reading: Manifest, declared: Step) -> tuple[Step, Step]:
             name = _conda_name(pin.name, reading.context.matrix)
             conda.append(Pin(name, "conda", _conda_constraint(pin), marker=pin.marker, span=pin.span))
     channels = tuple(source for item in own["channels"].items for source in reading.source("channel", item))
-    return Step("conda", tuple(conda), channels, declared.span), replace(declared, pins=tuple(pip))
+    return Step("conda", tuple(conda), channels, declared.span), declared._replace(pins=tuple(pip))
 
 
 def _conda_name(name: str, matrix: Matrix) -> str:

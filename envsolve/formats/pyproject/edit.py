@@ -45,7 +45,7 @@ def edits(spec: Spec, variant: Variant, changes: Sequence[Change]) -> list[Edit]
 def _in_one_step(variant: Variant) -> Variant:
     """uv's two phases are written in the same lists."""
     pins = tuple(pin for step in variant.steps for pin in step.pins)
-    return replace(variant, steps=(replace(variant.steps[0], pins=pins),))
+    return variant._replace(steps=(variant.steps[0]._replace(pins=pins),))
 
 
 class _Project:
@@ -133,7 +133,7 @@ class _Project:
         if changes:
             from envsolve.formats.setup_files.edit import pin_edits
 
-            plain = [replace(c, new=c.new and replace(c.new, source="")) for c in changes]
+            plain = [replace(c, new=c.new and c.new._replace(source="")) for c in changes]
             beside = self._spec.documents[path].span(0, 0) if path else None
             self._elsewhere += pin_edits(self._spec.documents, plain, beside)
 
@@ -166,7 +166,7 @@ class _Project:
         in_base = any(pin.span == old.span for pin in self._spec.variants[0].steps[0].pins)
         restated = any(pin.name == old.name and pin.span != old.span for pin in self._variant.steps[0].pins)
         if "+" in new.exact and (shared or (in_base and restated and self._variant.optional)):
-            return replace(new, constraint=new.constraint.partition("+")[0])
+            return new._replace(constraint=new.constraint.partition("+")[0])
         return new
 
     def _replace(self, node: TomlNode, old: Pin, new: Pin) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from envsolve.formats.syntax.pip_syntax import parse_requirement
 from envsolve.formats.syntax.toml_draft import TomlDraft, Value
@@ -85,7 +85,7 @@ def is_string(node: TomlNode) -> bool:
 
 
 def requirement(pin: Pin) -> str:
-    text = f"{replace(pin, constraint='')} @ {pin.url}" if pin.url else str(pin)
+    text = f"{pin._replace(constraint='')} @ {pin.url}" if pin.url else str(pin)
     return f"{text}{' ' * bool(pin.url)}; {pin.marker}" if pin.marker else text
 
 
@@ -94,7 +94,7 @@ def rewritten(text: str, old: Pin, new: Pin) -> str:
     parts = _PARTS.fullmatch(text) if "@" not in text and len(text) < 500 else None
     if not parts or (new.url and new.url != old.url):
         marker = parse_requirement(text.removeprefix("-e "), None).marker if new.marker == old.marker else new.marker
-        return requirement(replace(new, marker=marker))
+        return requirement(new._replace(marker=marker))
     name, extras, before, constraint, after, marker = parts.groups("")
     if new.name != old.name:
         name = new.name

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from envsolve.formats.pyproject.reading import Manifest
@@ -19,7 +18,7 @@ def step(reading: Manifest, wanted: Wanted) -> Step:
     overrides = {pin.name: pin for pin in _overrides(reading, table["resolution"]["overrides"])}
     asked = {pin.name for pin in wanted.pins}
     pins = [pin for pin in wanted.pins if pin.name not in overrides]
-    pins += [replace(pin, only_constrains=name not in asked, overrides=True) for name, pin in overrides.items()]
+    pins += [pin._replace(only_constrains=name not in asked, overrides=True) for name, pin in overrides.items()]
     ordered = table["resolution"]["respect-source-order"].value is True
     return Step(
         "pip",
@@ -39,7 +38,7 @@ def _overrides(reading: Manifest, table: TomlNode) -> Iterator[Pin]:
 def _bound(pin: Pin, sources: list[TomlNode]) -> Pin:
     for source in sources if not pin.url else ():
         if any(fnmatchcase(pin.name, canonical(glob)) for glob in source["include_packages"].texts):
-            return replace(pin, source=source["url"].text)
+            return pin._replace(source=source["url"].text)
     return pin
 
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from envsolve.formats.pyproject import markers, poetry_versions
 from envsolve.formats.pyproject.reading import DependencySet, Manifest, direct_address
 from envsolve.formats.pyproject.standard import BASE, Sets, Wanted
@@ -75,8 +73,7 @@ class Poetry:
             version = option["version"] if isinstance(option.value, dict) else option
             if version and not isinstance(version.value, str):
                 raise ValueError("expected a version in quotes")
-            pin = replace(
-                parse_requirement(name, span),
+            pin = parse_requirement(name, span)._replace(
                 constraint=poetry_versions.constraint(version.text),
                 source=self._address(option["source"].text),
                 extras=tuple(map(canonical, option["extras"].texts)),
@@ -94,7 +91,7 @@ class Poetry:
         """A supplemental source is asked only for what the others lack, as PyPI lacks every local version."""
         if self._supplemental and "+" in pin.exact and not pin.source and not pin.url:
             local = pin.exact.partition("+")[2]
-            return replace(pin, source=max(self._supplemental, key=lambda address: local in address))
+            return pin._replace(source=max(self._supplemental, key=lambda address: local in address))
         return pin
 
     def _sources(self) -> tuple[Source, ...]:

@@ -45,8 +45,8 @@ def as_package(reading: Manifest, installer: str) -> Spec:
 
 def _without_sources(variant: Variant) -> Variant:
     """pip knows nothing of the indexes that other tools' tables tie packages to."""
-    pins = tuple(replace(pin, source="") for pin in variant.steps[0].pins)
-    return replace(variant, steps=(Step("pip", pins, span=variant.steps[0].span, options=frozenset([NO_SOURCES])),))
+    pins = tuple(pin._replace(source="") for pin in variant.steps[0].pins)
+    return variant._replace(steps=(Step("pip", pins, span=variant.steps[0].span, options=frozenset([NO_SOURCES])),))
 
 
 def tool_of(reading: Manifest) -> Tool:
@@ -93,7 +93,7 @@ def _variants(reading: Manifest, tool: Tool, split: bool = True) -> Iterator[Var
         python = narrowed(python, reading.directory, reading.context)
     holder = project["dependencies"] or reading.root["tool"]["poetry"]["dependencies"] or project
     for choice in sets.pins:
-        step = replace(install(sets.wanted(choice)), span=reading.span(holder))
+        step = install(sets.wanted(choice))._replace(span=reading.span(holder))
         optional = choice in conflicting or is_alternative(choice.name)
         yield Variant(phases(step) if split else (step,), choice.label, python=python, optional=optional)
 

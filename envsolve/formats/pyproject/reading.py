@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
 from envsolve.formats.context import Context, check_count
@@ -133,8 +133,8 @@ class Manifest:
         if not address:
             return pin
         direct = parse_requirement(f"{pin.name} @ {address}", pin.span)
-        moved = replace(pin, constraint=direct.constraint, build=direct.build, url=direct.url, source="")
-        return replace(self.locate(moved), name=pin.name)
+        moved = pin._replace(constraint=direct.constraint, build=direct.build, url=direct.url, source="")
+        return self.locate(moved)._replace(name=pin.name)
 
 
 def project_table(root: TomlNode) -> TomlNode:

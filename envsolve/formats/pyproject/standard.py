@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from envsolve.formats.pyproject import markers
 from envsolve.formats.pyproject.reading import DependencySet, Manifest
@@ -52,14 +52,14 @@ class Sets:
                 if pin.name == self.name:
                     pending += [(DependencySet("extra", extra), marker) for extra in pin.extras]
                 else:
-                    pins.append(replace(pin, marker=marker) if condition else pin)
+                    pins.append(pin._replace(marker=marker) if condition else pin)
         extras, groups = (frozenset(each.name for each in seen if each.kind == kind) for kind in ("extra", "group"))
         return Wanted(_settled(pins, extras), extras, groups)
 
 
 def _settled(pins: list[Pin], extras: frozenset[str]) -> list[Pin]:
     left = [(pin, markers.settle(pin.marker, extras)) for pin in pins]
-    return [pin if marker == pin.marker else replace(pin, marker=marker) for pin, marker in left if marker is not None]
+    return [pin if marker == pin.marker else pin._replace(marker=marker) for pin, marker in left if marker is not None]
 
 
 def read_sets(reading: Manifest) -> Sets:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from envsolve.formats.pyproject import markers
 from envsolve.formats.pyproject.reading import Manifest
@@ -27,12 +27,12 @@ def tied(reading: Manifest, pin: Pin, ties: Sequence[Tie]) -> list[Pin]:
     with reading.tolerating(pin.span or reading.span(ties[0].node)):
         pins = [_with(reading, pin, tie) for tie in ties]
         if all(tie.marker for tie in ties):
-            pins.append(replace(pin, marker=markers.both(pin.marker, markers.neither(tie.marker for tie in ties))))
+            pins.append(pin._replace(marker=markers.both(pin.marker, markers.neither(tie.marker for tie in ties))))
         return [each for each in pins if markers.places(each.marker)]
     return [pin]
 
 
 def _with(reading: Manifest, pin: Pin, tie: Tie) -> Pin:
     constraint = ",".join(dict.fromkeys(filter(None, (pin.constraint, tie.constraint))))
-    pin = replace(pin, constraint=constraint, source=tie.index, marker=markers.both(pin.marker, tie.marker))
+    pin = pin._replace(constraint=constraint, source=tie.index, marker=markers.both(pin.marker, tie.marker))
     return reading.addressed(pin, tie.url)

@@ -52,7 +52,7 @@ class Uv:
 
     def step(self, wanted: Wanted) -> Step:
         pins = [pin for pin in self._overridden(wanted.pins) if pin.name not in self._excluded]
-        pins += [replace(pin, only_constrains=True) for pin in self._constraints]
+        pins += [pin._replace(only_constrains=True) for pin in self._constraints]
         pins = [each for pin in pins for each in tied(self._reading, pin, self.ties(pin.name, wanted))]
         return Step("uv", tuple(pins), tuple(self._sources()), options=frozenset(self._options()))
 
@@ -64,7 +64,7 @@ class Uv:
             return (step,)
         first = tuple(pin for pin in step.pins if pin not in later)
         options = step.options | {"no-build-isolation"}
-        return replace(step, pins=first), replace(step, pins=later, options=options)
+        return step._replace(pins=first), step._replace(pins=later, options=options)
 
     def ties(self, name: str, wanted: Wanted) -> list[Tie]:
         """The entries of `[tool.uv.sources]` that apply to a package in one variant."""
@@ -100,7 +100,7 @@ class Uv:
         overridden = {pin.name for pin in self._overrides}
         asked = {pin.name: pin for pin in pins if pin.name in overridden}
         return [pin for pin in pins if pin.name not in overridden] + [
-            replace(pin, only_constrains=pin.name not in asked, overrides=True) for pin in self._overrides
+            pin._replace(only_constrains=pin.name not in asked, overrides=True) for pin in self._overrides
         ]
 
     def _sources(self) -> Iterator[Source]:

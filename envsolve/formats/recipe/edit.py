@@ -74,7 +74,7 @@ def _escaped(spec: Spec, found: list[Edit]) -> list[Edit]:
     if not spec.path.lower().endswith(".ipynb"):
         return found
     found = [
-        replace(own, text=re.sub(r'(?<!\\)"', "'", own.text)) if own.span.file == spec.path else own for own in found
+        own._replace(text=re.sub(r'(?<!\\)"', "'", own.text)) if own.span.file == spec.path else own for own in found
     ]
     try:
         json.loads(splice.apply(spec.documents, found).get(spec.path, spec.documents[spec.path]).text)
@@ -114,6 +114,6 @@ def _shared(additions: Sequence[PinChange | SourceChange]) -> Iterator[Change]:
     """In a step that installs other packages too, a new index must not replace the default one."""
     for change in additions:
         if isinstance(change, SourceChange) and change.new and change.new.kind == "index":
-            yield replace(change, new=replace(change.new, kind="extra-index"))
+            yield replace(change, new=change.new._replace(kind="extra-index"))
         else:
             yield change

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from envsolve.formats.shell.includes import is_local
 from envsolve.formats.syntax.entries import pin_text
@@ -47,7 +46,7 @@ def _final(variant: Variant) -> list[Pin]:
             if "uninstall" in step.options:
                 found.pop(key, None)
             elif key not in found or pin.exact or pin.url or (pin.constraint and not found[key].exact):
-                found[key] = replace(pin, source="") if pin.ecosystem == "pip" else pin
+                found[key] = pin._replace(source="") if pin.ecosystem == "pip" else pin
     return list(found.values())
 
 

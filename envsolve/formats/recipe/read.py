@@ -7,7 +7,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby, islice
 
 from envsolve.formats import local_projects
@@ -218,10 +218,10 @@ def _variants(hosts: dict[str, Host]) -> Iterator[Variant]:
         distinct: dict[tuple[object, ...], tuple[Variant, Host]] = {}
         found = [pair for pair in found if distinct.setdefault(_contents(pair[0]), pair) is pair]
     found = [
-        (own if own.compilations else replace(own, steps=_without_repeats(own.steps)), host) for own, host in found
+        (own if own.compilations else own._replace(steps=_without_repeats(own.steps)), host) for own, host in found
     ]
     several = len({host for _, host in found}) > 1
-    return (replace(own, optional=several) if len(found) > 1 else replace(own, name="") for own, _ in found)
+    return (own._replace(optional=several) if len(found) > 1 else own._replace(name="") for own, _ in found)
 
 
 def _without_repeats(steps: tuple[Step, ...]) -> tuple[Step, ...]:
@@ -231,7 +231,7 @@ def _without_repeats(steps: tuple[Step, ...]) -> tuple[Step, ...]:
 
 def _contents(variant: Variant) -> tuple[object, ...]:
     """What is installed, wherever it is written."""
-    pins = (replace(pin, span=None) for step in variant.steps for pin in step.pins)
+    pins = (pin._replace(span=None) for step in variant.steps for pin in step.pins)
     removes = any("uninstall" in step.options for step in variant.steps)
     sources = (source.address for step in variant.steps for source in step.sources)
     return (variant.python and variant.python.value, frozenset(pins), frozenset(sources), removes)

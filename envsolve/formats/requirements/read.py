@@ -11,8 +11,6 @@ from itertools import islice
 from typing import Literal
 
 from envsolve.formats.context import MAX_ENTRIES, Context, check_count
-from envsolve.formats.local_projects import located
-from envsolve.formats.requirements.recognise import written_for_conda
 from envsolve.formats.syntax.pasted import blank, without_surroundings
 from envsolve.formats.syntax.pip_syntax import MAX_LENGTH, parse_requirement
 from envsolve.model.errors import InputError
@@ -42,6 +40,8 @@ _VERSION_LIKE = r"cpu|[a-z]{0,4}\d{1,4}(?:\.\d{1,4}){0,3}(?:\+\w{1,12})?"
 
 
 def read(document: Document, context: Context) -> Spec:
+    from envsolve.formats.requirements.recognise import written_for_conda
+
     found = Requirements(context, os.path.dirname(document.path), installer=context.installer or "pip")
     whole = document.span(0, len(document.text))
     if written_for_conda(document.text, context.matrix):
@@ -169,8 +169,10 @@ class Requirements:
                 raise ValueError(f"it depends on {unset[0]}, which is not set") from None
             raise
         if pin.url:
+            from envsolve.formats.local_projects import located
+
             pin = located(pin, self.directory, os.path.dirname(span.file), os.path.join(self.directory, ".."))
-        self.pins.append(replace(pin, only_constrains=True) if constraints else pin)
+        self.pins.append(pin._replace(only_constrains=True) if constraints else pin)
 
     def _add_options(self, document: Document, text: str, span: Span, constraints: bool) -> None:
         options = _options(text)

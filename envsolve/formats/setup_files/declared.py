@@ -7,7 +7,7 @@ import configparser
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from envsolve.formats.context import Context, check_count
 from envsolve.formats.requirements.read import include, logical_lines
@@ -89,7 +89,7 @@ def setup_file(directory: str) -> str:
 def _limited(pin: Pin, marker: str) -> Pin:
     if not marker:
         return pin
-    return replace(pin, marker=f"({pin.marker}) and ({marker})" if pin.marker else marker)
+    return pin._replace(marker=f"({pin.marker}) and ({marker})" if pin.marker else marker)
 
 
 def _read_config(document: Document, found: Declared) -> None:

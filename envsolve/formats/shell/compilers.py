@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import posixpath
 import re
-from dataclasses import replace
 
 from envsolve.formats.shell.state import Call
 from envsolve.model.compilation import Compilation
@@ -47,4 +46,4 @@ def cmake(call: Call) -> None:
 def _add(call: Call, compilation: Compilation) -> None:
     origin = call.session.find(".")
     folder = call.reading.context.on_disk(origin.address) if origin and origin.kind == "context" else ""
-    call.host.compilations.append((len(call.host.steps), replace(compilation, folder=folder)))
+    call.host.compilations.append((len(call.host.steps), compilation._replace(folder=folder)))

@@ -112,8 +112,8 @@ def _install(call: Call, arguments: Arguments, *, creates: bool, by_own_name: bo
         pins = includes.relocated(replace(call, session=beside), step.pins)
         # mamba gives pip `-U` only when it updates an environment; conda always does.
         if call.program != "conda" and "update" not in (word.value for word in call.words):
-            step = replace(step, options=step.options - {"upgrade"})
-        call.add_step(environment, indexes.with_ambient_sources(call, replace(step, pins=pins)), [included])
+            step = step._replace(options=step.options - {"upgrade"})
+        call.add_step(environment, indexes.with_ambient_sources(call, step._replace(pins=pins)), [included])
 
 
 def _read(call: Call, document: Document) -> Spec:

@@ -90,18 +90,18 @@ def placed(call: Call, pin: Pin) -> Pin | None:
     origin = project_folder(call, re.sub(r"^file:(?://)?|#.*", "", pin.url))
     if origin and origin.kind == "clone":
         address = f"git+{origin.address}" + (origin.inside and f"#subdirectory={origin.inside}")
-        return replace(pin, name=describe_address(address)[0], url=address)
+        return pin._replace(name=describe_address(address)[0], url=address)
     if not origin or origin.kind != "context":
         return None
     folder = call.reading.context.on_disk(origin.address)
     call.reading.spend(200)
     name = local_projects.project_name(folder) or describe_address(origin.address or ".")[0]
-    return replace(pin, name=name, url=folder, compiles=os.path.isdir(folder) and local_projects.compiles(folder))
+    return pin._replace(name=name, url=folder, compiles=os.path.isdir(folder) and local_projects.compiles(folder))
 
 
 def relocated(call: Call, pins: tuple[Pin, ...]) -> tuple[Pin, ...]:
     """An included file's paths are relative to where the command runs, and hold only what was copied there."""
-    return tuple((placed(call, pin) or replace(pin, compiles=False)) if is_local(pin) else pin for pin in pins)
+    return tuple((placed(call, pin) or pin._replace(compiles=False)) if is_local(pin) else pin for pin in pins)
 
 
 def as_own_project(call: Call, pin: Pin) -> Pin:
@@ -114,7 +114,7 @@ def as_own_project(call: Call, pin: Pin) -> Pin:
     if (name or pin.name * published) not in call.reading.own_names:
         return pin
     origins = (call.session.find(posixpath.join(folder, file)) for file in ("setup.py", "pyproject.toml"))
-    return replace(pin, url=folder, constraint="") if any(own and own.kind == "context" for own in origins) else pin
+    return pin._replace(url=folder, constraint="") if any(own and own.kind == "context" for own in origins) else pin
 
 
 def requirements_in(call: Call, word: Word, document: Document, kind: str, installer: str) -> Included:
@@ -128,7 +128,7 @@ def requirements_in(call: Call, word: Word, document: Document, kind: str, insta
         found.add_document(document, kind == "constraint")
     step = found.step(document.span(0, len(document.text)))
     if kind == "override":
-        step = replace(step, pins=tuple(replace(pin, overrides=True) for pin in step.pins))
+        step = step._replace(pins=tuple(pin._replace(overrides=True) for pin in step.pins))
     documents = {**found.documents, document.path: document}
     return adopt(call, Spec(document.path, "requirements", (Variant((step,)),), documents, tuple(found.gaps)))
 

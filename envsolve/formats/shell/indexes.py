@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Literal
 
 from envsolve.formats.shell.options import Arguments
@@ -41,7 +40,7 @@ def with_ambient_sources(call: Call, step: Step) -> Step:
     """A file's step, run by a pip or uv that also heeds the build's variables."""
     if step.resolved or step.installer not in _VARIABLES:
         return step
-    return replace(step, sources=(*pip_sources(call, Arguments(), step.installer), *step.sources))
+    return step._replace(sources=(*pip_sources(call, Arguments(), step.installer), *step.sources))
 
 
 def pip_sources(call: Call, arguments: Arguments, installer: Installer) -> Iterator[Source]:

@@ -155,7 +155,7 @@ def install(call: Call, arguments: Arguments, installer: Installer, environment:
             pins += included_project[1].pins
             sources += included_project[1].sources
     asked = {pin.name for pin in pins if not pin.overrides and not pin.only_constrains}
-    pins = [replace(pin, only_constrains=pin.name not in asked) if pin.overrides else pin for pin in pins]
+    pins = [pin._replace(only_constrains=pin.name not in asked) if pin.overrides else pin for pin in pins]
     unmodelled(call, arguments, _UNMODELLED, pins)
     if folder := arguments.last("target", "prefix", "root"):
         call.host.targets[call.session.path(folder.value)] = environment
@@ -198,7 +198,7 @@ def _editable(call: Call, word: Word) -> Pin | None:
     written = re.split(r"[^\w.-]", word.value)[0]
     origins = ((name, call.session.find(name)) for name in (written, pin.name))
     folder = next((name for name, origin in origins if origin and origin.kind != "missing"), None)
-    found = _project(call, replace(pin, url=folder, constraint=""), word) if folder else pin
+    found = _project(call, pin._replace(url=folder, constraint=""), word) if folder else pin
     return found and call.reading.note(found, word)
 
 
@@ -209,7 +209,7 @@ def _project(call: Call, pin: Pin, word: Word) -> Pin | None:
     set_up = by_script and (call.session.switched_on("FORCE_CUDA") or call.session.setting("TORCH_CUDA_ARCH_LIST"))
     if not found:
         call.gap(f"this project does not come from {includes.tree_name(call)}, so it is not checked", word)
-        return replace(pin, name=pin.name or UNNAMED, compiles=True) if set_up else None
+        return pin._replace(name=pin.name or UNNAMED, compiles=True) if set_up else None
     if found.url.startswith("git+"):
         call.gap(f"{found.name} is cloned from another repository, so its own requirements are not checked", word)
     forced = "FORCE_CUDA" in call.session.exported and call.session.switched_on("FORCE_CUDA")
@@ -218,7 +218,7 @@ def _project(call: Call, pin: Pin, word: Word) -> Pin | None:
         or (set_up and found.url.startswith("git+"))
         or any(re.search(_CUDA_BUILD, word.value) for word in call.words[:64])
     )
-    return replace(found, compiles=True) if asked else found
+    return found._replace(compiles=True) if asked else found
 
 
 def _files(call: Call, arguments: Arguments, installer: Installer) -> Iterator[Included]:

@@ -128,7 +128,7 @@ def requirements_of(call: Call, spec: Spec, extras: Iterable[str]) -> Iterator[I
     steps = _merged(spec, chosen)
     if len(steps) == 1 and steps[0].pins:
         call.reading.spend(len(steps[0].pins) / 4)
-        yield includes.adopt(call, replace(spec, variants=(replace(spec.variants[chosen[-1]], steps=steps),)))
+        yield includes.adopt(call, replace(spec, variants=(spec.variants[chosen[-1]]._replace(steps=steps),)))
 
 
 def _folder(word: Word | None) -> str:
@@ -186,7 +186,7 @@ def _merged(spec: Spec, chosen: list[int]) -> tuple[Step, ...]:
     departing = {pin.name for pin in pins if pin not in usual}
     kept = (pin for pin in pins if pin not in usual or pin.name not in departing or all(pin in s.pins for s in firsts))
     sources = dict.fromkeys(source for step in firsts for source in step.sources)
-    return (replace(steps[0], pins=tuple(kept), sources=tuple(sources)), *steps[1:])
+    return (steps[0]._replace(pins=tuple(kept), sources=tuple(sources)), *steps[1:])
 
 
 def _add(call: Call, environment: str, spec: Spec, chosen: list[int]) -> None:
@@ -196,6 +196,6 @@ def _add(call: Call, environment: str, spec: Spec, chosen: list[int]) -> None:
         call.host.environments[environment] = replace(made, python=python)
     for number, step in enumerate(_merged(spec, chosen)):
         if step.installer == "pip" and call.program == "uv":
-            step = replace(step, installer="uv")
+            step = step._replace(installer="uv")
         step = indexes.with_ambient_sources(call, step)
         call.add_step(environment, step, [replace(included, step=number, alone=True)])

@@ -288,7 +288,7 @@ class Call:
     ) -> None:
         self.reading.spend(len(step.pins) / 4)
         variables = self.variables()
-        step = replace(step, span=step.span or self.span, variables=values_of(variables))
+        step = step._replace(span=step.span or self.span, variables=values_of(variables))
         self.host.steps.append((environment, step))
         self.reading.notes.commands[place_of(step)] = InstallCommand(
             (*filter(None, [self.head]), *self.words),

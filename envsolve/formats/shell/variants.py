@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from itertools import accumulate
 
 from envsolve.formats.shell.state import BASE, Host
@@ -21,7 +20,7 @@ def of(host: Host, name: str) -> Iterator[Variant]:
     variables = {name: host.reading.mention(word) for name, word in host.variables.items()}
     for key in dict.fromkeys([main, *others]):
         own_name = name if key == main else f"{name} {key.removeprefix('envs/') or 'base'}".strip()
-        yield replace(_environment(host, key), name=own_name, variables=variables)
+        yield _environment(host, key)._replace(name=own_name, variables=variables)
 
 
 def _holds_gpu_packages(host: Host, environment: str) -> bool:
@@ -54,5 +53,5 @@ def _environment(host: Host, environment: str) -> Variant:
         image=host.image,
         python=made.python if made else None,
         platform=host.platform,
-        compilations=tuple(replace(own, step=counts[before]) for before, own in host.compilations),
+        compilations=tuple(own._replace(step=counts[before]) for before, own in host.compilations),
     )

@@ -72,7 +72,7 @@ def parse_package_address(address: str, span: Span | None) -> Pin:
 
 def channel_name(text: str) -> str:
     """A channel without the platform that may follow it. Addresses keep their letter case."""
-    text = re.sub(rf"(?i)/{SUBDIR}/?$", "", text.strip())
+    text = re.sub(rf"(?i)/{SUBDIR}/?$", "", text.strip()) if "/" in text else text.strip()
     return text if "://" in text or text.startswith(("/", ".", "$")) else text.lower()
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
 
 from envsolve.model.spec import Pin
 from envsolve.model.text import Span, redact
@@ -15,16 +14,16 @@ UNNAMED = "local-project"
 
 _NAME = r"[A-Za-z0-9](?:[A-Za-z0-9._-]*[A-Za-z0-9])?"
 _HEAD = re.compile(rf"({_NAME})\s*(?:\[([^\]]*)\]\s*)?")
-_CLAUSE = re.compile(r"(===|[=!~<>]=|[<>])\s*([^\s,;()]+)")
-_VERSION = re.compile(
+_CLAUSE = r"(===|[=!~<>]=|[<>])\s*([^\s,;()]+)"
+_VERSION = (
     r"v?(?:\d+!)?\d+(?P<dotted>(?:\.\d+)+)?(?:(?P<star>\.\*)|"
     r"(?:[._-]?(?:alpha|beta|preview|pre|a|b|c|rc)[._-]?\d*)?(?:-\d+|[._-]?(?:post|rev|r)[._-]?\d*)?"
     r"(?:[._-]?dev[._-]?\d*)?(?:\+[a-z0-9]+(?:[._-][a-z0-9]+)*)?)"
 )
 _ARCHIVE = r"\.(?:whl|zip|tgz|tbz|txz|tar(?:\.(?:gz|bz2|xz))?)"
-_ADDRESS = re.compile(
-    rf"(?i)[a-z][a-z0-9+.-]*://|file:|git\+|[./\\~]|[a-z]:[/\\]|[\w.${{}}-]+[/\\]|[\w.+%!-]+{_ARCHIVE}(?:$|[\s;\[])"
-)
+_ADDRESS = rf"[a-z][a-z0-9+.-]*://|file:|git\+|[./\\~]|[a-z]:[/\\]|[\w.${{}}-]+[/\\]|[\w.+%!-]+{_ARCHIVE}(?:$|[\s;\[])"
+_PLAIN = re.compile(r"\w[\w-]*(?:$|[\s=<>~;@\[])")
+"""How most requirements start, and no address does."""
 _MARKER_VALUE = (
     r"""(?:"[^"]*"|'[^']*'|python_(?:full_)?version|(?:os|implementation)[._]name|sys[._]platform|extra|"""
     r"implementation_version|python_implementation|platform[._](?:release|system|version|machine|python_implementation))"
@@ -37,7 +36,7 @@ def parse_requirement(text: str, span: Span | None) -> Pin:
     text = text.strip()
     if len(text) > MAX_LENGTH:
         raise ValueError(f"longer than {MAX_LENGTH} characters")
-    if _ADDRESS.match(text):
+    if not _PLAIN.match(text) and re.match(_ADDRESS, text.lower()):
         return _from_address(text, span)
     head = _HEAD.match(text)
     if not head:
@@ -45,7 +44,7 @@ def parse_requirement(text: str, span: Span | None) -> Pin:
     name, extras, rest = canonical(head[1]), _extras(head[2]), text[head.end() :]
     if rest.startswith("@"):
         pin = _from_address(rest[1:].strip(), span)
-        return replace(pin, name=name, extras=extras or pin.extras)
+        return pin._replace(name=name, extras=extras or pin.extras)
     versions, semicolon, marker = rest.partition(";")
     return Pin(
         name, "pip", parse_constraint(versions), extras=extras, marker=_marker(marker) if semicolon else "", span=span
@@ -61,7 +60,7 @@ def parse_constraint(text: str) -> str:
 
 
 def _clause(text: str) -> str:
-    match = _CLAUSE.fullmatch(text)
+    match = re.fullmatch(_CLAUSE, text)
     if not match:
         if re.match(r"=\s*\d", text):
             raise ValueError("pip writes a version with `==`; a single `=` is conda's")
@@ -73,7 +72,7 @@ def _clause(text: str) -> str:
     operator, version = match[1], match[2].lower()
     if operator == "===":
         return operator + match[2]
-    parts = _VERSION.fullmatch(version)
+    parts = re.fullmatch(_VERSION, version)
     if not parts:
         raise ValueError(f"`{redact(match[2])[:40]}` is not a version")
     if operator not in ("==", "!=") and (parts["star"] or "+" in version):
@@ -137,7 +136,7 @@ def describe_address(address: str) -> tuple[str, str, str]:
         return canonical(re.sub(r"-\d+\.\d.*", "", egg[1])), "", ""
     path, snapshots = re.subn(r"/(?:-/)?(?:archive|tarball|zipball)(?:/.*)?$", "", path)
     if not snapshots and (release := re.fullmatch(rf"({_NAME})-(\d[\w.+!]*?){_ARCHIVE}", file.lower())):
-        return canonical(release[1]), release[2] if _VERSION.fullmatch(release[2]) else "", ""
+        return canonical(release[1]), release[2] if re.fullmatch(_VERSION, release[2]) else "", ""
     if re.match(r"(?i)(?:git|hg|svn|bzr)[+:]", address):
         path = re.sub(r"^git\+[\w.-]+@[\w.-]+:", "", path).partition("@")[0]
     stem = re.sub(rf"(?i)(?:\.git|{_ARCHIVE})$", "", path.rstrip("/").rpartition("/")[2])

@@ -103,6 +103,8 @@ def _compose(text: str, path: str) -> Node | None:
 def _blanked(text: str) -> str:
     """Put spaces for prompts and fences, and for the characters that YAML refuses or takes for line ends."""
     text = without_surroundings(text)
+    if text.replace("\n", "").isprintable():
+        return text
     refused, position = re.compile(_REFUSED_BY_YAML), 0
     while found := refused.search(text, position):
         text, position = text.replace(found[0], " "), found.end()

@@ -59,7 +59,7 @@ def pytorch_image(reference: Reference) -> Image | None:
     toolkit = cuda_release(cuda)
     cudnn = cudnn_of(toolkit, tag[CUDNN]) if int(tag[CUDNN]) < 9 else ""
     system = replace(system, cuda=cuda, nvcc=cuda, cudnn=cudnn, gcc=base["gcc"], complete=bool(cudnn))
-    return replace(image, system=system, requires_cuda=cuda, compat_branches=branches(toolkit))
+    return image._replace(system=system, requires_cuda=cuda, compat_branches=branches(toolkit))
 
 
 def _padded(version: str, parts: int) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
 from functools import cache
 
 from envsolve.matrix.cuda import evidence
@@ -148,7 +147,7 @@ def _ngc_packages(reference: Reference, row: Row) -> tuple[Build, ...]:
     if column != _MAIN_COLUMN:
         return (build,)
     kernels = Group.parse(row["sass"], row["ptx"]) if row["sass"] else None
-    return replace(build, kernels=kernels), *extras(row["beside_main"], row["source"])
+    return build._replace(kernels=kernels), *extras(row["beside_main"], row["source"])
 
 
 def ngc_tags(reference: Reference) -> list[str]:

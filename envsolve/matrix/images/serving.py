@@ -33,8 +33,7 @@ def serving_image(reference: Reference) -> Image | None:
     base = cuda_image(Reference.parse(f"nvidia/cuda:{row['base']}")) or Image("", System(), claim)
     # Its Dockerfile adds system packages that the table does not list.
     system = replace(base.system, complete=False)
-    return replace(
-        base,
+    return base._replace(
         reference=reference.text,
         system=system,
         evidence=claim,

@@ -28,7 +28,7 @@ def with_pip_steps(variant: Variant) -> tuple[Variant, list[int]]:
         if step.installer == "conda" and not any(own.installer not in ("conda", "apt") for own in following):
             steps.append(Step("pip", (), variables=step.variables))
             numbers.append(number)
-    return (variant if len(steps) == len(variant.steps) else replace(variant, steps=tuple(steps))), numbers
+    return (variant if len(steps) == len(variant.steps) else variant._replace(steps=tuple(steps))), numbers
 
 
 def renumbered(changes: Iterable[Change], numbers: Sequence[int]) -> list[Change]:
@@ -40,13 +40,13 @@ def _change_step(variant: Variant, change: PinChange | SourceChange) -> Variant:
     steps, number = list(variant.steps), change.step
     step = steps[number]
     if isinstance(change, PinChange):
-        new = change.new and replace(change.new, span=change.old.span if change.old else None)
-        steps[number] = replace(step, pins=_swap(step.pins, change.old, new))
+        new = change.new and change.new._replace(span=change.old.span if change.old else None)
+        steps[number] = step._replace(pins=_swap(step.pins, change.old, new))
     elif change.new and change.new.kind == "channel" and not change.old:
-        steps[number] = replace(step, sources=(change.new, *step.sources))
+        steps[number] = step._replace(sources=(change.new, *step.sources))
     else:
-        steps[number] = replace(step, sources=_swap(step.sources, change.old, change.new))
-    return replace(variant, steps=tuple(steps))
+        steps[number] = step._replace(sources=_swap(step.sources, change.old, change.new))
+    return variant._replace(steps=tuple(steps))
 
 
 def _swap(items: tuple[_Item, ...], old: _Item | None, new: _Item | None) -> tuple[_Item, ...]:
@@ -56,17 +56,17 @@ def _swap(items: tuple[_Item, ...], old: _Item | None, new: _Item | None) -> tup
 
 def _set(variant: Variant, change: SettingChange) -> Variant:
     if change.kind == "image":
-        return replace(variant, image=Mention(change.value, variant.image.span if variant.image else None))
+        return variant._replace(image=Mention(change.value, variant.image.span if variant.image else None))
     if change.kind == "python":
         python = Mention(f"=={change.value}.*", variant.python.span if variant.python else None)
-        named = tuple(replace(step, python=change.value) if step.python else step for step in variant.steps)
-        return replace(variant, python=python, steps=named)
+        named = tuple(step._replace(python=change.value) if step.python else step for step in variant.steps)
+        return variant._replace(python=python, steps=named)
     old = variant.variables.get(change.name)
-    steps = tuple(replace(step, variables={**step.variables, change.name: change.value}) for step in variant.steps)
+    steps = tuple(step._replace(variables={**step.variables, change.name: change.value}) for step in variant.steps)
     if change.name == "CONDA_OVERRIDE_CUDA":
-        steps = tuple(replace(step, options=step.options - {"no-driver"}) for step in steps)
+        steps = tuple(step._replace(options=step.options - {"no-driver"}) for step in steps)
     mention = Mention(change.value, old.span if old else None)
-    return replace(variant, steps=steps, variables={**variant.variables, change.name: mention})
+    return variant._replace(steps=steps, variables={**variant.variables, change.name: mention})
 
 
 def combined(changes: Iterable[Change]) -> list[Change]:
@@ -105,4 +105,4 @@ def _continues(earlier: Change, later: Change) -> bool:
 
 
 def _bare(item: Pin | Source | None) -> Pin | Source | None:
-    return item and replace(item, span=None)
+    return item and item._replace(span=None)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from envsolve.matrix.catalogue import Matrix
 from envsolve.model.changes import PinChange
@@ -55,7 +54,7 @@ def _version(package: Package, pin: Pin, needs: _Needs, new_python: str, matrix:
         constraint = f"{minor(version)}.*" if package.from_conda else f"=={version}"
     if constraint:
         reason = _reason(*unmet[0]) if unmet else f"the nearest release for Python {new_python}"
-        yield PinChange(package.step, pin, replace(pin, constraint=constraint, build=""), reason)
+        yield PinChange(package.step, pin, pin._replace(constraint=constraint, build=""), reason)
 
 
 def _range(package: Package, pin: Pin, needs: _Needs) -> Iterator[PinChange]:
@@ -66,7 +65,7 @@ def _range(package: Package, pin: Pin, needs: _Needs) -> Iterator[PinChange]:
         uncapped = need.stated_by == "cap" and not _keeps(",".join(map(_as_pep440, clauses)), need)
         if stale or uncapped:
             kept = [clause for clause in clauses if clause not in stale and not (uncapped and clause.startswith("<"))]
-            new = replace(pin, constraint=",".join(dict.fromkeys([*kept, *need.constraint.split(",")])), build="")
+            new = pin._replace(constraint=",".join(dict.fromkeys([*kept, *need.constraint.split(",")])), build="")
             yield PinChange(package.step, pin, new, _reason(user, need))
             pin = new
 

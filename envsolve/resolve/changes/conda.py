@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from envsolve.matrix import places
 from envsolve.matrix.catalogue import Matrix
@@ -60,9 +59,9 @@ def any_later_build(old: Package, base: Package) -> Iterator[PinChange]:
     """Let the solver take the first release that has a build for the framework."""
     if old.pin:
         release = without_cuda(old.version)
-        new = replace(old.pin, constraint=f">={release}" if release else old.pin.constraint, build="")
+        new = old.pin._replace(constraint=f">={release}" if release else old.pin.constraint, build="")
         if base.build and base.build.origin == places.FORGE:  # Other channels do not build for conda-forge's framework.
-            new = replace(new, source="")
+            new = new._replace(source="")
         yield PinChange(old.step, old.pin, new, f"{old.name} needs a build for {base.release}")
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import zip_longest
 
 from envsolve.matrix import places
@@ -33,7 +32,7 @@ def within_sources(stack: Stack, sources: Sequence[str], origins: frozenset[str]
             yield SourceChange(number, old, Source("channel", name) if name else None, reason)
         for pin in step.pins:
             if pin.source and f"conda:{places.channel(pin.source)}" not in origins:
-                yield PinChange(number, pin, replace(pin, source=""), reason)
+                yield PinChange(number, pin, pin._replace(source=""), reason)
 
 
 def settled_python(
@@ -59,7 +58,7 @@ def for_new_python(stack: Stack, keep: frozenset[str]) -> Iterator[PinChange]:
             if pin.name == "python_abi":
                 yield PinChange(number, pin, None, "it ties the environment to the old Python")
             elif tagged and f"{tagged[1]}.{tagged[2]}" != stack.python:
-                yield PinChange(number, pin, replace(pin, build=""), "that build is for the old Python")
+                yield PinChange(number, pin, pin._replace(build=""), "that build is for the old Python")
 
 
 def for_new_framework(stack: Stack, old: Package, new: Package, matrix: Matrix) -> Iterator[Change]:
@@ -76,4 +75,4 @@ def for_new_framework(stack: Stack, old: Package, new: Package, matrix: Matrix) 
     for pin in (pin for pin in step.pins if pin.build and not matrix.role(pin.name, "conda")):
         if torch_in(pin.build) not in ("", minor(new.version)) or (other_cuda and cuda_in(pin.build)):
             constraint = f">={without_cuda(pin.exact)}" if pin.exact else pin.constraint
-            yield PinChange(new.step, pin, replace(pin, constraint=constraint, build=""), f"that build is for {old}")
+            yield PinChange(new.step, pin, pin._replace(constraint=constraint, build=""), f"that build is for {old}")

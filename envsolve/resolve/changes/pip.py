@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from envsolve.matrix import places
 from envsolve.matrix.labels import cuda_in, torch_in
@@ -25,7 +24,7 @@ def wheel(old: Package, new: Package, number: int, stack: Stack, reason: str) ->
     pin, build = old.pin if old.named else None, new.build
     wanted = Pin(new.name, "pip", f"=={new.full_version}", extras=new.extras, marker=pin.marker if pin else "")
     if pin and pin.ecosystem == "pip" and old.step == number:
-        yield PinChange(number, pin, replace(wanted, source=_tie(stack.variant.steps[number], pin, build)), reason)
+        yield PinChange(number, pin, wanted._replace(source=_tie(stack.variant.steps[number], pin, build)), reason)
         return
     if pin:
         origin = places.Place(build.origin, build.local) if build else "PyPI"
@@ -81,7 +80,7 @@ def other_pins(old: Package, new: Package, stack: Stack) -> Iterator[PinChange]:
             if pin.marker and not (old.pin and pin.marker == old.pin.marker):
                 continue
             if pin.only_constrains or number != old.step:
-                moved = replace(pin, name=new.name, constraint=f"=={new.version}", url="", build="")
+                moved = pin._replace(name=new.name, constraint=f"=={new.version}", url="", build="")
                 yield PinChange(number, pin, moved, f"it ruled out {new}")
             else:
                 yield PinChange(number, pin, None, f"it ruled out {new}, which is pinned on another line")
@@ -95,7 +94,7 @@ def prebuilt_page(extension: Package, base: Package, stack: Stack) -> Iterator[C
             if places.index(source.address).origin != places.INDEX:
                 yield SourceChange(number, source, Source(source.kind, _page_for(source.address, base)), reason)
     if extension.pin and "+" in extension.pin.constraint:
-        unlabelled = replace(extension.pin, constraint=extension.pin.constraint.partition("+")[0])
+        unlabelled = extension.pin._replace(constraint=extension.pin.constraint.partition("+")[0])
         yield PinChange(extension.step, extension.pin, unlabelled, reason)
 
 

@@ -44,7 +44,7 @@ class Rewrite:
         yield from toolkit.cudnn_changes(stack, self.libraries, pin_all)
         choice = pythons.choice(stack.variant, goal.machines[0], stack.image, goal.matrix)
         yield from environment.settled_python(stack, list(self._chosen.values()), choice, self.before.python)
-        users = [replace(own, step=packages.step_of(own)) for own in self._chosen.values()]
+        users = [own._replace(step=packages.step_of(own)) for own in self._chosen.values()]
         yield from bounds.changes(users, stack, goal, self.tolerated, self._new_python)
 
     def _finished(self, changes: list[Change]) -> list[Change]:
@@ -61,8 +61,8 @@ class Rewrite:
             *bounds.changes(along, stack, goal, self.tolerated),
         ]
         if self._new_python:
-            more += environment.for_new_python(replace(stack, variant=apply(stack.variant, more)), goal.keep)
-        stack = replace(stack, variant=apply(stack.variant, more))
+            more += environment.for_new_python(stack._replace(variant=apply(stack.variant, more)), goal.keep)
+        stack = stack._replace(variant=apply(stack.variant, more))
         return [*changes, *more, *environment.within_sources(stack, goal.sources, goal.origins)]
 
     def _assembled(self, variant: Variant) -> Stack:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from envsolve.matrix import cuda
 from envsolve.model.changes import Change, PinChange, SettingChange
@@ -59,16 +58,16 @@ def _host_compiler(extension: Extension, stack: Stack) -> Iterator[Change]:
 
 def _other_gcc(pin: Pin, version: int) -> Pin | None:
     if pin.ecosystem == "apt" and re.fullmatch(r"(gcc|g\+\+)-\d+", pin.name):
-        return replace(pin, name=re.sub(r"\d+$", str(version), pin.name), constraint="")
+        return pin._replace(name=re.sub(r"\d+$", str(version), pin.name), constraint="")
     if pin.ecosystem == "conda" and re.fullmatch(r"g(cc|xx)(_linux-64)?", pin.name):
-        return replace(pin, constraint=f"{version}.*", build="")
+        return pin._replace(constraint=f"{version}.*", build="")
     return None
 
 
 def library_path(stack: Stack, findings: Sequence[Finding]) -> Iterator[Change]:
     """Take off LD_LIBRARY_PATH the folders whose copy of a library displaces a wheel's own."""
     path = stack.variant.variables.get("LD_LIBRARY_PATH")
-    folders = [SYSTEM_FOLDERS[own.need.library] for own in findings if isinstance(own.need, OwnCopyNeed)]
+    folders = [SYSTEM_FOLDERS[own.need.subject] for own in findings if isinstance(own.need, OwnCopyNeed)]
     if path and folders:
         kept = [own for own in path.value.split(":") if not re.search("|".join(folders), own)]
         reason = "the wheel's own libraries must be found before the system's"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from envsolve.matrix import places
@@ -128,7 +128,7 @@ class ToolkitChanges:
         wanted, user = self._selectors[package.name]
         stale = not pin.constraint or not set(cuda_allowed(pin)) <= set(cuda_allowed(wanted))
         if stale and (self.cuda_moves or user in self.moved):
-            new = replace(wanted, marker=pin.marker)
+            new = wanted._replace(marker=pin.marker)
             yield PinChange(package.step, pin, new, f"the CUDA libraries for {user.release}")
 
     def _is_left_over(self, package: Package, pin: Pin) -> bool:
@@ -157,7 +157,7 @@ class ToolkitChanges:
         elif pin.constraint or name != pin.name or len(pinned(self.stack)) == 1:
             constraint = f"{self.cuda}.*" if package.from_conda else f"=={self.cuda}.*"
             source = "" if "/label/" in pin.source else pin.source
-            new = replace(pin, name=name, constraint=constraint, build="", source=source)
+            new = pin._replace(name=name, constraint=constraint, build="", source=source)
             yield PinChange(package.step, pin, new, f"CUDA {self.cuda} suits the packages, the GPU and the driver")
 
 

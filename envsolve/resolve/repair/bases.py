@@ -63,7 +63,7 @@ def other_pythons(base: Base, goal: Goal) -> Iterator[Base]:
             drift=steps,
         )
         changes = (*base.changes, *_python_changes(stack.variant, choice, python))
-        stacks = [replace(own, python=python) for own in base.stacks]
+        stacks = [own._replace(python=python) for own in base.stacks]
         yield Base(partial(list, stacks), base.cost.plus(cost), changes, base.image, python)
 
 
@@ -73,7 +73,7 @@ def _python_changes(variant: Variant, choice: pythons.PythonChoice, python: str)
         return []
     if choice.pin:
         number = next(number for number, step in enumerate(variant.steps) if choice.pin in step.pins)
-        return [PinChange(number, choice.pin, replace(choice.pin, constraint=f"{python}.*", build=""), reason)]
+        return [PinChange(number, choice.pin, choice.pin._replace(constraint=f"{python}.*", build=""), reason)]
     return [SettingChange("python", python, reason)]
 
 
@@ -117,14 +117,13 @@ def _on_image(stacks: Sequence[Stack], change: SettingChange, image: Image, goal
             found.append(select(variant, machine, goal.matrix))
             continue
         left_open = pythons.choice(variant, machine, image, goal.matrix).versions
-        system_only = replace(variant, steps=tuple(step for step in variant.steps if step.installer == "apt"))
+        system_only = variant._replace(steps=tuple(step for step in variant.steps if step.installer == "apt"))
         bare = assemble(
             system_only, machine, image, stack.python if stack.python in left_open else left_open[0], goal.matrix
         )
         supplies = (*(copy for copy in stack.supplies if copy.package), *bare.supplies)
         found.append(
-            replace(
-                stack,
+            stack._replace(
                 variant=variant,
                 python=bare.python,
                 image=image,

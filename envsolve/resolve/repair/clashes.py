@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 
 from envsolve.matrix import places
@@ -61,7 +61,7 @@ class Clashes:
         if option.package:
             return partial.libraries_of(option.package, self.pairs.needs(option), self.stack, self.goal)
         pins = self._toolkit if option.slot == TOOLKIT else []
-        return pins if option.stays else [replace(own, version=option.cuda) for own in pins]
+        return pins if option.stays else [own._replace(version=option.cuda) for own in pins]
 
     def _undisturbed(self, option: Option) -> bool:
         """The audit found nothing to repair in it, and nothing under it has changed."""
@@ -130,7 +130,7 @@ class Clashes:
             if key not in self._findings:
                 own = self._packages(user)
                 if supplier.slot == TOOLKIT and package.build and supplier.cuda and _follows_toolkit(package):
-                    own[0] = replace(package, build=replace(package.build, cuda=supplier.cuda))
+                    own[0] = package._replace(build=package.build._replace(cuda=supplier.cuda))
                 packages = [*(self._packages(base) if base else ()), *self._packages(supplier), *own]
                 later = supplier.slot != TOOLKIT and self._compiles(package) and self._supplied_by_others(user, package)
                 self._findings[key] = self._fault(user, packages, skip_libraries=later)

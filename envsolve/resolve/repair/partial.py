@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from envsolve.matrix import cuda, places
 from envsolve.matrix.labels import stated_version
@@ -31,7 +30,7 @@ def stack_of(packages: Sequence[Package], like: Stack, archs: Sequence[Arch], th
             if cure := settings.architectures(extension, like, archs, through_ptx):
                 extension = extension._replace(variables={**extension.variables, arch_list.VARIABLE: cure})
             extensions.append(extension)
-    return replace(like, packages=present, shadowed=(), misses=(), supplies=copies, extensions=tuple(extensions))
+    return like._replace(packages=present, shadowed=(), misses=(), supplies=copies, extensions=tuple(extensions))
 
 
 def libraries_of(package: Package, needs: Sequence[PackageNeed], stack: Stack, goal: Goal) -> list[Package]:
@@ -79,7 +78,7 @@ def _cudnn_beside(user: Package, stack: Stack, goal: Goal) -> Iterator[Package]:
         return
     fitting = [minor(version) for version in goal.matrix.releases(holder.name) if _suits(version, user, goal)]
     if fitting or not holder.missing:
-        yield replace(holder, version=min(fitting, key=order, default=holder.version))
+        yield holder._replace(version=min(fitting, key=order, default=holder.version))
 
 
 def _suits(version: str, user: Package, goal: Goal) -> bool:

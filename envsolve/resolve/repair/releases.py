@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
 
@@ -81,7 +81,7 @@ class Releases:
     def _following(self, base_release: str) -> Iterator[Option]:
         old, partners = self.old, self.matrix.partners(self.old.name)
         if self._can_unpin_build:
-            yield Option(old.project, replace(old, build=None, missing=False), old, unpinned_build=True)
+            yield Option(old.project, old._replace(build=None, missing=False), old, unpinned_build=True)
         if old.from_conda and not partners:
             return
         versions = sorted(self._versions, key=self._distances.__getitem__)
@@ -95,8 +95,8 @@ class Releases:
         for version in versions:
             yield from (option for _, option in sorted(self._of_release(version), key=lambda costed: costed[0]))
             if partners and old.pin:  # conda's builds of a companion are not listed; each release is taken to have one.
-                pin = replace(old.pin, ecosystem="conda", constraint="")
-                yield Option(old.project, replace(old, version=version, build=None, pin=pin, missing=False), old)
+                pin = old.pin._replace(ecosystem="conda", constraint="")
+                yield Option(old.project, old._replace(version=version, build=None, pin=pin, missing=False), old)
 
     @property
     def _can_unpin_build(self) -> bool:
@@ -163,7 +163,7 @@ class Releases:
             if not (role and old.pin and self._usable(build)):
                 continue
             cost = self._cost(build, old.pin)
-            pin = replace(old.pin, ecosystem="conda" if build.conda else "pip", constraint="", url="", build="")
+            pin = old.pin._replace(ecosystem="conda" if build.conda else "pip", constraint="", url="", build="")
             for rank, extras in enumerate(extra_choices(build, role.trait("cuda-extras"), old.extras)):
                 if self.leads and build.runtime == "system" and old.from_conda and not extras and old.named:
                     continue  # conda supplied its CUDA libraries, so the wheel must bring its own.

@@ -66,7 +66,7 @@ class _Loosening:
     def _with_arrivals(self, step: Step) -> Step:
         named = {pin.name for pin in step.pins if not pin.only_constrains}
         self._arrivals = {pin: change for pin, change in self._arrivals.items() if pin.name not in named}
-        return replace(step, pins=(*step.pins, *self._arrivals))
+        return step._replace(pins=(*step.pins, *self._arrivals))
 
     def _repair(self, number: int, step: Step, before: InstallState) -> InstallState | Unsatisfiable:
         if not sequence.needs_solving(step, before):

@@ -55,10 +55,10 @@ class CondaRelaxer:
         record = next((record for record in solved.records if record.name == pin.name), None)
         if not record or meets(record, pin):
             return pin
-        same_version = meets(record, replace(pin, build=""))
-        build = pin.build if "*" in pin.build and meets(record, replace(pin, constraint="")) else ""
+        same_version = meets(record, pin._replace(build=""))
+        build = pin.build if "*" in pin.build and meets(record, pin._replace(constraint="")) else ""
         constraint = pin.constraint if same_version else pinned_again(pin, record.version)
-        return replace(self._untied(pin), constraint=constraint, build=build, url="")
+        return self._untied(pin)._replace(constraint=constraint, build=build, url="")
 
     def conclude(
         self, revisions: list[Revision], solved: InstallState
@@ -77,7 +77,7 @@ class CondaRelaxer:
         return canonical(pin.name) in self._keep
 
     def _untied(self, pin: Pin) -> Pin:
-        return pin if pin.source in self._conda.channels else replace(pin, source="")
+        return pin if pin.source in self._conda.channels else pin._replace(source="")
 
     def _builds(self, pin: Pin) -> list[CondaRecord]:
         return self._conda.matching(pin, "" if pin.name == "python" else self._python)
@@ -87,13 +87,13 @@ class CondaRelaxer:
         rungs = [Rung("written", pin), *self._rungs(pin, library)]
         present = [rung for rung in rungs if not rung.pin or pin.only_constrains or self._builds(rung.pin)]
         lack = "" if present[:1] == rungs[:1] else self._lack(pin)
-        if present and present[0].pin and self._builds(replace(pin, build="")):
+        if present and present[0].pin and self._builds(pin._replace(build="")):
             return Ladder(pin, present, minor=library, rebuilt=lack)
         return Ladder(pin, present, lack, library)
 
     def _rungs(self, pin: Pin, library: bool) -> list[Rung]:
         # A glob such as `*mkl` is a choice, and is held longer than the hash of one build.
-        unbuilt = replace(pin, build=pin.build if "*" in pin.build else "")
+        unbuilt = pin._replace(build=pin.build if "*" in pin.build else "")
         rebuilt = [Rung("wider", unbuilt)] * (unbuilt != pin)
         if pin.name == "python":
             return [*rebuilt, *([] if self._kept(pin) and not pin.build else same_minor(unbuilt, self.finds_lowest))]
@@ -106,7 +106,7 @@ class CondaRelaxer:
         newer = upward(unbuilt, self.finds_lowest)[-1 if library else 0 :]
         if self.finds_lowest and named_version(pin):
             rebuilt = []
-        anything = [Rung("other", replace(pin, constraint="", build=""))] * bool(pin.constraint or pin.build)
+        anything = [Rung("other", pin._replace(constraint="", build=""))] * bool(pin.constraint or pin.build)
         return [*rebuilt, *newer, *anything, *[_DROPPED] * (library and self._export)]
 
     def _is_library(self, pin: Pin) -> bool:
@@ -120,7 +120,7 @@ class CondaRelaxer:
 
     def _lack(self, pin: Pin) -> str:
         channels = redact(", ".join(self._conda.channels))
-        version = replace(pin, build="", source="")
+        version = pin._replace(build="", source="")
         if not self._conda.records([pin])[pin.name]:
             return f"{pin.name} is not on {channels}"
         if self._builds(version):

@@ -48,7 +48,7 @@ class PipRelaxer:
     def revise(self, ladder: Ladder, solved: InstallState) -> Pin:
         pin = ladder.pin
         version = solved.installed.get(pin.name)
-        return pin if not version or pin.allows(version) else replace(pin, constraint=pinned_again(pin, version))
+        return pin if not version or pin.allows(version) else pin._replace(constraint=pinned_again(pin, version))
 
     def conclude(
         self, revisions: list[Revision], solved: InstallState
@@ -72,7 +72,7 @@ class PipRelaxer:
         """Pin the floating requirements whose newest release would replace a kept package."""
         revised = {revision.old for revision in revisions}
         return [
-            Revision(pin, replace(pin, constraint=f"=={version}"), f"a newer {pin.name} would replace {guard}")
+            Revision(pin, pin._replace(constraint=f"=={version}"), f"a newer {pin.name} would replace {guard}")
             for pin in self.pins
             if pin not in revised and pin.name not in self._keep and not pin.only_constrains
             if (version := guarded.installed.get(pin.name)) and version != free.installed.get(pin.name)
@@ -97,7 +97,7 @@ class PipRelaxer:
         if internals.kind(pin.name) == "artefact":
             return [Rung("removed", None, remedy="it is a leftover of the tool that wrote the list")]
         if not pin.marker and self._is_for_windows(pin):
-            return [Rung("marked", replace(pin, marker=_WINDOWS), remedy="it stays, for Windows only")]
+            return [Rung("marked", pin._replace(marker=_WINDOWS), remedy="it stays, for Windows only")]
         newer = upward(pin, lowest=True)
         if not pin.only_constrains and (version := named_version(pin)):
             known = self._pip.releases([pin])[pin.name]
@@ -105,7 +105,7 @@ class PipRelaxer:
                 newer = [replace(rung, kind="other") for rung in newer]
             if pin.name not in self._before.installed and not _is_same_project(version, known):
                 return self._shedding(pin)
-        return [*newer, *[Rung("other", replace(pin, constraint=""))] * bool(pin.constraint), *self._shedding(pin)]
+        return [*newer, *[Rung("other", pin._replace(constraint=""))] * bool(pin.constraint), *self._shedding(pin)]
 
     def _is_for_windows(self, pin: Pin) -> bool:
         """Whether the project has wheels for Windows and for nothing else, as a list frozen there may hold."""

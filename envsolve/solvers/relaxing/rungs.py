@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from envsolve.model.spec import Pin
@@ -41,7 +41,7 @@ def upward(pin: Pin, lowest: bool) -> list[Rung]:
     if not floor:
         return []
     caps = [] if lowest else [f",<{_after(release[:length])}" for length in (2, 1) if len(release) > length]
-    return [Rung("wider", replace(pin, constraint=f">={floor}{cap}"), lowest) for cap in [*caps, ""]]
+    return [Rung("wider", pin._replace(constraint=f">={floor}{cap}"), lowest) for cap in [*caps, ""]]
 
 
 def same_minor(pin: Pin, lowest: bool) -> list[Rung]:
@@ -49,8 +49,8 @@ def same_minor(pin: Pin, lowest: bool) -> list[Rung]:
     release = numbers(named_version(pin))
     if len(release) < 3:
         return []
-    newer = replace(pin, constraint=f">={named_version(pin)},<{_after(release[:2])}")
-    return [Rung("wider", newer, lowest), Rung("other", replace(pin, constraint=f"{release[0]}.{release[1]}.*"))]
+    newer = pin._replace(constraint=f">={named_version(pin)},<{_after(release[:2])}")
+    return [Rung("wider", newer, lowest), Rung("other", pin._replace(constraint=f"{release[0]}.{release[1]}.*"))]
 
 
 def pinned_again(pin: Pin, version: str) -> str:
@@ -67,7 +67,7 @@ def pinned_again(pin: Pin, version: str) -> str:
 
 
 def _moved(clause: str, pin: Pin, version: str) -> str:
-    if replace(pin, constraint=clause).allows(version):
+    if pin._replace(constraint=clause).allows(version):
         return clause
     operator, bound = _split(clause)
     if operator == "<":
@@ -84,7 +84,7 @@ def _uncapped(pin: Pin, lowest: bool) -> list[Rung]:
         _after(numbers(bound)[:-1]) if sign == "~=" else bound for sign, bound in clauses if sign in ("<", "<=", "~=")
     ]
     tops = [top for top in tops if numbers(top)]
-    return [Rung("other", replace(pin, constraint=f">={min(tops, key=order)}"), lowest)] if tops else []
+    return [Rung("other", pin._replace(constraint=f">={min(tops, key=order)}"), lowest)] if tops else []
 
 
 def _split(clause: str) -> tuple[str, str]:

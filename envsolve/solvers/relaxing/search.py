@@ -174,7 +174,7 @@ def _cost(revisions: dict[Ladder, Revision]) -> tuple[int, int, int]:
 
 
 def _plain(pin: Pin) -> str:
-    return str(replace(pin, source="", build=""))
+    return str(pin._replace(source="", build=""))
 
 
 def _remedy(ladder: Ladder, new: Pin | None) -> str:
