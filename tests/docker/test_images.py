@@ -95,7 +95,8 @@ def test_tensorflow():
 
 def test_ngc():
     founding = image("nvcr.io/nvidia/pytorch:21.12-py3")
-    assert (founding.system.cuda, founding.python, founding.compat_branches) == ("11.5", "3.8", (418, 440, 450, 460))
+    assert (founding.system.cuda, founding.python) == ("11.5", "3.8")
+    assert founding.compat_branches == (418, 440, 450, 460, 470)
     assert founding.packages[0].kernels is None
     assert image("nvcr.io/nvidia/pytorch:25.03-py3").packages[0].kernels.fit(Arch(7, 0)) == "none"
     assert image("nvcr.io/nvidia/tensorflow:20.03-tf1-py3").packages[0].version == "1.15.2"
