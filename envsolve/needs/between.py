@@ -219,7 +219,7 @@ def _is_from(package: Package, origin: str, stack: Stack) -> bool:
 def _conflicts(package: Package, stack: Stack, matrix: Matrix) -> Iterator[KnownConflict]:
     for row in defects(package, stack, matrix):
         other = requirements.parsed(row["beside"]) if row["beside"] else None
-        role = matrix.role(other.name, "pip") if other else None
+        role = matrix.role(other.name, "pip") or matrix.role(other.name, "conda") if other else None
         shown_the_way = role and role.supplies and "LD_LIBRARY_PATH" in stack.variant.variables
         if other and role and not shown_the_way:
             kind = KnownConflict if row["origin"] not in ("", "source") else SourceConflict

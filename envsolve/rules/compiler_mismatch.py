@@ -28,6 +28,8 @@ def check(context: RuleContext) -> Iterator[Finding]:
             yield _absent(context, extension)
         elif "fetches-wheel" not in extension.package.kind.traits:
             yield from _versions(context, extension)
+        for refusal in (own for own in source_builds.refusals(extension, context.matrix) if own.certain):
+            yield fault(CODE, extension.package, refusal.cause, refusal.evidence, library="nvcc")
     stack = context.stack
     for compilation in stack.variant.compilations if stack.image and stack.system.complete else ():
         if compilation.by == "nvcc" and not stack.copies("nvcc"):
@@ -71,9 +73,6 @@ def _versions(context: RuleContext, extension: Extension) -> Iterator[Finding]:
             symptom="The detected CUDA version mismatches the version that was used to compile PyTorch",
         )
         yield finding if row["checks_cuda"] and not torch.doubt else caution(finding)
-    for refusal in source_builds.refusals(extension, context.matrix):
-        if refusal.certain:
-            yield fault(CODE, package, refusal.cause, refusal.evidence, library="nvcc")
     if gcc and major(gcc.version) > kit.max_gcc:
         yield fault(
             CODE,
