@@ -67,7 +67,7 @@ def kernels(releases: list[str]) -> int:
                 for group in library.groups:
                     for kind, targets in (("cubin", group.sass), ("ptx", group.ptx)):
                         names = {(library.path, f"{target.arch.sm}", kind) for target in targets}
-                        ours.update(dict.fromkeys(names, group.count))
+                        ours.update(dict.fromkeys(names, group.size))
                 listing = _output("cuobjdump", "-all", "-lelf", "-lptx", os.path.join(folder, library.path))
                 theirs.update((library.path, *found) for found in re.findall(r"sm_(\d+)[af]?\.(cubin|ptx)\n", listing))
             same = set(ours) == set(theirs)

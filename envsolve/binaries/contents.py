@@ -83,7 +83,7 @@ def _contents(
 
 def to_entry(contents: ScanResult) -> dict[str, Any]:
     def entry(library: Library) -> dict[str, Any]:
-        groups = [[" ".join(map(str, g.sass)), " ".join(map(str, g.ptx)), g.count] for g in library.groups]
+        groups = [[" ".join(map(str, g.sass)), " ".join(map(str, g.ptx)), g.size] for g in library.groups]
         return {**asdict(replace(library, groups=())), "groups": groups}
 
     return {

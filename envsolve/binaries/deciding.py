@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from envsolve.binaries.library import Library
@@ -27,7 +26,7 @@ def deciding_group(
         counts: Counter[Group] = Counter()
         for library in outermost:
             if fnmatchcase(library.name, pattern):
-                counts.update({replace(group, count=1): group.count for group in library.groups})
+                counts.update({group._replace(size=1): group.size for group in library.groups})
         if counts:
             candidates = [group for group in counts if recorded and same_targets(group, recorded)] or [
                 group for group in counts if _generations(group) > 1 or len(counts) == 1

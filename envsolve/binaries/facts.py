@@ -9,7 +9,6 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from fnmatch import fnmatchcase
 from operator import attrgetter
 from typing import NamedTuple
@@ -147,25 +146,23 @@ def _main(own: list[Library], deciding: Sequence[str]) -> tuple[list[Library], G
 
 
 def _count(library: Library) -> int:
-    return sum(group.count for group in library.groups)
+    return sum(group.size for group in library.groups)
 
 
 def _targets(groups: Sequence[Group]) -> Group:
     """Lists for one GPU generation are chosen among at run time, so they count only where there is nothing else."""
     general = [group for group in groups if len(_generations(group)) > 1]
-    most = max(group.count for group in groups)
-    if sum(group.count for group in general) < _MAIN_SHARE * most:
+    most = max(group.size for group in groups)
+    if sum(group.size for group in general) < _MAIN_SHARE * most:
         return _either(groups)
     # Relocatable code shows twice, the second time linked into one fat binary. Beside other code it is a static NCCL.
-    linked = {group.sass for group in groups if group.count == 1 and not group.ptx}
-    others = [group for group in general if group.sass not in linked and group.count >= _OWN_SHARE * most]
+    linked = {group.sass for group in groups if group.size == 1 and not group.ptx}
+    others = [group for group in general if group.sass not in linked and group.size >= _OWN_SHARE * most]
     general = others or general
     # Many kernels for one generation betray a static cuBLAS, whose narrow lists can outnumber the package's own.
-    static = any(len(_generations(group)) == 1 and group.count >= _MAIN_SHARE * most for group in groups)
-    common = [
-        group for group in general if group.count >= (_MAIN_SHARE if static else _COMMON_SHARE) * general[0].count
-    ]
-    return replace(max(common, key=lambda group: (_reach(group), group.count)), count=1)
+    static = any(len(_generations(group)) == 1 and group.size >= _MAIN_SHARE * most for group in groups)
+    common = [group for group in general if group.size >= (_MAIN_SHARE if static else _COMMON_SHARE) * general[0].size]
+    return max(common, key=lambda group: (_reach(group), group.size))._replace(size=1)
 
 
 def _either(groups: Iterable[Group]) -> Group:

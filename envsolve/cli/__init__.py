@@ -10,7 +10,6 @@ from functools import partial
 from importlib import import_module
 
 from envsolve import __version__
-from envsolve.cli import streams
 
 __all__ = ["main"]
 
@@ -38,7 +37,9 @@ exit status: 0 passes, 1 will not work, 2 bad usage or input, 3 undecided"""
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
-    gc.set_threshold(50_000)  # Start-up makes many objects and no garbage.
+    gc.set_threshold(100_000)  # Start-up makes many objects and no garbage.
+    from envsolve.cli import streams
+
     words = list(sys.argv[1:] if argv is None else argv)
     status = streams.guarded(lambda: _dispatch(words))
     if argv is None:

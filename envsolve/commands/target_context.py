@@ -1,7 +1,5 @@
 """The options that every judging verb shares, joined with the project's configuration."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace

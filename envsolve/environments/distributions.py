@@ -206,7 +206,7 @@ class _Subject:
     def _samples(self, main: Library) -> Iterator[bytes]:
         library, kernels = library_at(self._root, main.path, LibrarySearch()), self._parts.kernels
         places = (
-            {replace(g, count=1): at for g, at in zip(library.groups, library.samples, strict=True)} if library else {}
+            {g._replace(size=1): at for g, at in zip(library.groups, library.samples, strict=True)} if library else {}
         )
         with open(os.path.join(self._root, main.path), "rb") as file:
             for place in [places[kernels]] if kernels in places else places.values():

@@ -45,7 +45,7 @@ def to_entry(libraries: Sequence[Library]) -> dict[str, Any]:
 
 
 def _library_entry(library: Library) -> dict[str, Any]:
-    groups = {f"{' '.join(map(str, g.sass))}|{' '.join(map(str, g.ptx))}": g.count for g in library.groups}
+    groups = {f"{' '.join(map(str, g.sass))}|{' '.join(map(str, g.ptx))}": g.size for g in library.groups}
     fields = {"groups": groups, "links": " ".join(library.links), "glibc": library.glibc, "compiler": library.compiler}
     return {key: value for key, value in fields.items() if value}
 
@@ -54,7 +54,7 @@ def from_entry(entry: dict[str, Any]) -> list[Library]:
     return [
         Library(
             path,
-            tuple(Group.parse(*targets.split("|"), count=count) for targets, count in fields.get("groups", {}).items()),
+            tuple(Group.parse(*targets.split("|"), size=size) for targets, size in fields.get("groups", {}).items()),
             tuple(fields.get("links", "").split()),
             fields.get("glibc", ""),
             fields.get("compiler", ""),

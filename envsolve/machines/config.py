@@ -1,7 +1,5 @@
 """A project's settings: the nearest `envsolve.toml`, or `[tool.envsolve]` in a `pyproject.toml`."""
 
-from __future__ import annotations
-
 import os
 import re
 import sys

@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Mapping
+from itertools import chain
 
 from envsolve.model.machine import ENVIRONMENT_MARKS
 
@@ -100,7 +101,8 @@ def holds_cuda(environ: Mapping[str, str]) -> bool:
     NVIDIA's `base` images do.
     """
     marks = ("libnvrtc.so.", "libcublas.so.", *(["libcudart.so."] if environ.get("CUDA_VERSION") else []))
-    return any(entry.startswith(marks) for folder in library_directories(environ) for entry in names_in(folder))
+    listing = "/".join(["", *chain.from_iterable(map(names_in, library_directories(environ)))])
+    return any(f"/{mark}" in listing for mark in marks)
 
 
 def active_python(environ: Mapping[str, str]) -> str:

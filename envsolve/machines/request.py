@@ -1,7 +1,5 @@
 """A target as the user words it, and the checks on each word."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

@@ -19,11 +19,13 @@ from envsolve.matrix import rows, tables
 from envsolve.matrix.implied import ImpliedBuilds
 from envsolve.matrix.roles import PackageTables, Row, stem
 from envsolve.model.build import Build, Image
+from envsolve.model.spec import Ecosystem, Pin
 from envsolve.model.stack import SCANNED, PackageRole
 from envsolve.model.versions import canonical, order
 
 _SHIPPED = (os.path.join(tables.DATA, "documented"), os.path.join(tables.DATA, "builds"))
 _CUDA_SUFFIX = re.compile(r"-(?:cu|cuda-?)\d+x?$")
+_VERSION_AT = len('{"version": "')
 _GPU_KEY = re.compile(r'"(?:sass|cuda|links|opens|unscanned)": ')
 
 
@@ -45,6 +47,7 @@ class Matrix(PackageTables):
         self.distributions = cache(self._distributions)
         self.releases = cache(self._releases)
         self.builds = cache(self._builds)
+        self._allowed = lru_cache(maxsize=4096)(self._allowed_by)
         self._layers = cache(self._read_layers)
         self._implied = ImpliedBuilds(self, cache(self._stored))
 
@@ -109,6 +112,13 @@ class Matrix(PackageTables):
         versions = {*self._layers(name)[0], *self.partners(name)}
         return tuple(sorted(versions, key=lambda version: (order(version), version), reverse=True))
 
+    def allowed(self, pin: Pin) -> tuple[str, ...]:
+        """The releases that a requirement admits, newest first."""
+        return self._allowed(pin.name, pin.ecosystem, pin.constraint)
+
+    def _allowed_by(self, name: str, ecosystem: Ecosystem, constraint: str) -> tuple[str, ...]:
+        return tuple(filter(Pin(name, ecosystem, constraint).allows, self.releases(name)))
+
     def _builds(self, name: str, version: str | None = None) -> tuple[Build, ...]:
         """The builds of one release, or of all, newest first."""
         if version is None:
@@ -128,10 +138,10 @@ class Matrix(PackageTables):
             return entries, ""
         for folder in self._folders:
             with suppress(FileNotFoundError):
-                header, *lines = tables.read_rows(os.path.join(folder, f"{name}.jsonl")).splitlines()
+                header, *lines = tables.read_rows(os.path.join(folder, f"{name}.jsonl")).rstrip().split("\n")
                 dates.append(json.loads(header)["updated"])
                 for line in lines:
-                    entries.setdefault(line.split('"', 4)[3], []).append(line)
+                    entries.setdefault(line[_VERSION_AT : line.index('"', _VERSION_AT)], []).append(line)
         overlay, date = _read_overlay(self._overlay, name) if self._overlay else ([], "")
         for build in (*overlay, *(build for build in self._extra if build.name == name)):
             entries.setdefault(build.version, []).append(build)

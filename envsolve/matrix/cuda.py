@@ -75,6 +75,7 @@ def toolkit(version: str) -> Toolkit | None:
     return earlier[-1] if earlier else None
 
 
+@cache
 def branch(version: str) -> dict[str, str] | None:
     """The branch that a driver number belongs to. Windows numbers run past their branch's name."""
     earlier = [row for row in table("drivers") if int(row["branch"]) <= major(version)]
@@ -110,6 +111,7 @@ def cudnn(version: str, cuda: str) -> dict[str, str] | None:
     return None
 
 
+@cache
 def soname(library: str, cuda: str) -> str:
     """The version in a library's file name. Builds load only a copy whose soname is the one they were linked to."""
     have = numbers(cuda)[:2]

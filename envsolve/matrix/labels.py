@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from envsolve.matrix import cuda
 from envsolve.matrix.tables import table
@@ -17,6 +18,7 @@ _TORCH = (
 )
 
 
+@lru_cache(maxsize=4096)
 def cuda_in(text: str) -> str:
     """`cu118`, `cuda11.8` and `cuda118` are 11.8; `cuda12x` and `cu12` are 12."""
     match = _CUDA.search(text)
@@ -28,6 +30,7 @@ def without_cuda(version: str) -> str:
     return re.sub(r"([._+]th\d+)?[._+]cu(da)?\d.*", "", version)
 
 
+@lru_cache(maxsize=4096)
 def lacks_cuda(text: str) -> bool:
     """Whether a local version, an index or a build string names a processor other than NVIDIA's."""
     return bool(re.search(r"(?<![a-z])(cpu|rocm|xpu|eigen_|mkl_py)", text)) and not cuda_in(text)
@@ -65,13 +68,18 @@ def is_gpu_image(reference: str) -> bool:
 
 def is_gpu_name(pin: Pin) -> bool:
     """Whether a name (`-gpu`, `-cu12`) or a local version (`+cu118`) marks a package as GPU code."""
-    named = re.search(r"-(gpu|cuda-?\d*x?|cu\d{2,3}(x|mkl)?)(-|$)", pin.name)
+    named = "-" in pin.name and re.search(r"-(gpu|cuda-?\d*x?|cu\d{2,3}(x|mkl)?)(-|$)", pin.name)
     return bool(named or cuda_in(pin.constraint.partition("+")[2]))
 
 
 def stated_version(pin: Pin) -> str:
     """The version, or series, that a pin names; empty for a range."""
-    match = re.fullmatch(r"(?:===?)?v?(\d[^,|*]*?)(?:\.?\*)?", pin.constraint)
+    return _stated_by(pin.constraint)
+
+
+@lru_cache(maxsize=4096)
+def _stated_by(constraint: str) -> str:
+    match = re.fullmatch(r"(?:===?)?v?(\d[^,|*]*?)(?:\.?\*)?", constraint)
     return match[1].partition("+")[0] if match else ""
 
 

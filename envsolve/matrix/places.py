@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from envsolve.matrix.labels import lacks_cuda
@@ -84,6 +85,7 @@ def index_strategy(step: Step) -> str:
     return step.setting("index-strategy") or ("first-index" if step.installer == "uv" else "unsafe-best-match")
 
 
+@lru_cache(maxsize=256)
 def channel(address: str) -> str:
     """A channel's name: `conda-forge` for any mirror of it, `nvidia` for each of its labels."""
     name = re.sub(r"/label/.*", "", address.rstrip("/")).rpartition("/")[2].lower()

@@ -1,7 +1,5 @@
 """Things that can be installed: a build of a package, and a base image."""
 
-from __future__ import annotations
-
 from typing import Literal, NamedTuple
 
 from envsolve.model.findings import Basis, Evidence

@@ -1,7 +1,5 @@
 """CUDA code that a project compiles itself."""
 
-from __future__ import annotations
-
 from typing import Literal, NamedTuple
 
 from envsolve.model.text import Span

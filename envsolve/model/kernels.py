@@ -75,19 +75,19 @@ class Target(NamedTuple):
         return self.cubin_runs_on(gpu) if self.suffix else self.arch <= gpu
 
 
-@dataclass(frozen=True, slots=True)
-class Group:
+class Group(NamedTuple):
     """Fat binaries that hold the same targets. A library has many groups; their union means nothing."""
 
     sass: tuple[Target, ...] = ()
     ptx: tuple[Target, ...] = ()
-    count: int = 1
+    size: int = 1
+    """How many fat binaries it has."""
 
     @staticmethod
     @cache
-    def parse(sass: str, ptx: str = "", count: int = 1) -> Group:
+    def parse(sass: str, ptx: str = "", size: int = 1) -> Group:
         """Read two space-separated lists of targets."""
-        return Group(tuple(map(Target.parse, sass.split())), tuple(map(Target.parse, ptx.split())), count)
+        return Group(tuple(map(Target.parse, sass.split())), tuple(map(Target.parse, ptx.split())), size)
 
     def fit(self, gpu: Arch, driver_isa: str | None = None) -> Fit:
         """What the driver does with these fat binaries. Without its PTX ISA, the driver counts as new enough."""

@@ -1,7 +1,5 @@
 """What a user's files ask to have installed."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass

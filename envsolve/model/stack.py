@@ -1,8 +1,7 @@
 """What would end up installed: one variant of a spec, on one machine."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
+from functools import cache
 from typing import Literal, NamedTuple
 
 from envsolve.model.build import Build, Image
@@ -45,7 +44,12 @@ class PackageRole(NamedTuple):
 
     def trait(self, name: str) -> str:
         """The value of a `name=value` trait; empty without one."""
-        return next((trait.partition("=")[2] for trait in self.traits if trait.startswith(f"{name}=")), "")
+        return _values(self.traits).get(name, "")
+
+
+@cache
+def _values(traits: tuple[str, ...]) -> dict[str, str]:
+    return {name: value for name, _, value in (trait.partition("=") for trait in reversed(traits)) if value}
 
 
 class Package(NamedTuple):
@@ -68,7 +72,7 @@ class Package(NamedTuple):
     doubt: str = ""
     """Why the installer may well pick something else. Errors that rest on such a pick are only warnings."""
     span: Span | None = None
-    replaces: Package | None = None
+    replaces: "Package | None" = None
     """The release that an earlier step installed by name, when this one came along and overwrote it."""
     missing: bool = False
     """Whether it only stands for a requirement that no build meets, so that a fix can move it."""

@@ -30,8 +30,8 @@ def deciding(groups: Sequence[Group], gpu: Arch) -> Group:
     special = [group for group in groups if len(generations(group)) == 1]
     alternatives = special if len({min(generations(group)) for group in special}) > 1 else []
     if general := [group for group in groups if group not in alternatives]:
-        return max(general, key=lambda group: (group.count, len(group.sass), len(group.ptx)))
-    return min(alternatives, key=lambda group: (BEST_FIRST.index(group.fit(gpu)), -group.count))
+        return max(general, key=lambda group: (group.size, len(group.sass), len(group.ptx)))
+    return min(alternatives, key=lambda group: (BEST_FIRST.index(group.fit(gpu)), -group.size))
 
 
 def fit(links: Iterable[str], group: Group, gpu: Arch, driver: Driver | None) -> Fit:

@@ -1,7 +1,5 @@
 """What a run-time compiler (NVRTC, NVVM, ptxas) would make for a GPU, as `data/jit.csv` has it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

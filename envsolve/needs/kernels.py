@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from envsolve.matrix import cuda
@@ -51,7 +50,7 @@ def fit(build: Build, gpu: Arch, driver: Driver | None = None) -> Fit | None:
         return None
     kit, kernels = cuda.toolkit(build.cuda) if build.cuda else None, build.kernels
     if kit and any(not target.isa for target in kernels.ptx):
-        kernels = replace(kernels, ptx=tuple(ptx._replace(isa=ptx.isa or kit.ptx_isa) for ptx in kernels.ptx))
+        kernels = kernels._replace(ptx=tuple(ptx._replace(isa=ptx.isa or kit.ptx_isa) for ptx in kernels.ptx))
     result = kernels.fit(gpu, cuda.driver_isa(driver))
     # From CUDA 13, Jetson Orin runs the same Arm builds as servers do.
     if gpu == _ORIN and major(build.cuda) >= 13 and kernels.fit(AMPERE) == "native":

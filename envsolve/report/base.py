@@ -17,7 +17,7 @@ from envsolve.report.style import Style, hidden
 SCHEMA = 1
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
+@dataclass(frozen=True, kw_only=True, init=False, repr=False, eq=False)
 class Result:
     """The findings of one verb, for some machines."""
 

@@ -70,7 +70,7 @@ class Inspection(Result):
         return {
             "sass": [f"sm_{target}" for target in group.sass],
             "ptx": [{"arch": f"compute_{target.arch.sm}{target.suffix}", "isa": target.isa} for target in group.ptx],
-            "count": group.count,
+            "count": group.size,
             "deciding": (library.path, group) in self.deciding,
             "fits": [
                 {"gpu": str(gpu), "fit": compiled.fit(library.links, group, gpu.arch, driver)}
@@ -104,7 +104,7 @@ class Inspection(Result):
         heads = [f"{gpu.arch}@{driver}" if archs.count(gpu.arch) > 1 else f"on {gpu.arch}" for gpu, driver in columns]
         rows = [
             (
-                f"{group.count}{' *' * ((library.path, group) in self.deciding)}",
+                f"{group.size}{' *' * ((library.path, group) in self.deciding)}",
                 " ".join(f"sm_{target}" for target in group.sass) or "-",
                 _ptx(group),
                 *(_WORDS[compiled.fit(library.links, group, gpu.arch, driver)] for gpu, driver in columns),

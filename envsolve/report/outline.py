@@ -1,7 +1,5 @@
 """What a report says, whatever draws it. Its strings are raw: each format makes them safe in its own way."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

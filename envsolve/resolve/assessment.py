@@ -1,7 +1,5 @@
 """Judging a whole spec: each variant on each kind of machine."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -77,7 +75,7 @@ class Assessor:
             return unreadable_line.finding(spec, gap, self.matrix)
         return not_judged.of_gap(gap) if gap.kind == "not-judged" else not_followed.finding(gap)
 
-    def knowing(self, builds: Sequence[Build]) -> Assessor:
+    def knowing(self, builds: Sequence[Build]) -> "Assessor":
         """With more rows in its matrix."""
         return replace(self, matrix=self.matrix.with_rows(builds)) if builds else self
 

@@ -58,8 +58,8 @@ class CondaBuilds:
         return next((build for build, _ in seeing.of(pin) if not build.cpu_only), None)
 
     def _on_channel(self, pin: Pin, origin: str) -> Iterator[Build]:
-        for version in self.matrix.releases(pin.name):
-            if pin.allows(version) and (pin.exact or not is_prerelease(version)):
+        for version in self.matrix.allowed(pin):
+            if not is_prerelease(version) or pin.exact:
                 found = [
                     build
                     for build in self.matrix.builds(pin.name, version)

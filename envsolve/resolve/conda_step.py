@@ -119,9 +119,10 @@ class _CondaRun:
 
     def _pairings(self, want: _FrameworkWanted) -> Iterator[_FrameworkWanted]:
         for name, pin in self.builds.pins.items():
-            partners = self.matrix.partners(name) if self.builds.roles[name].base == want.role.project else {}
-            releases = frozenset(own for version, paired in partners.items() if pin.allows(version) for own in paired)
-            if pin.constraint and releases:
+            if not pin.constraint or self.builds.roles[name].base != want.role.project:
+                continue
+            partners = self.matrix.partners(name).items()
+            if releases := frozenset(own for version, paired in partners if pin.allows(version) for own in paired):
                 yield want._replace(releases=releases)
 
     def _package(self, pin: Pin, role: PackageRole, version: str, build: Build | None) -> Package:
@@ -141,7 +142,7 @@ class _CondaRun:
             hint = f"set CONDA_OVERRIDE_CUDA={hidden.cuda} for this command"
             claim = Evidence("conda-forge's CUDA builds depend on `__cuda`", "documented", _VIRTUAL_PACKAGES)
             return MissingBuild(want.root, self.number, want.role, cause, hint, claim)
-        versions = filter(pin.allows, self.matrix.releases(pin.name))
+        versions = self.matrix.allowed(pin)
         release = [build for version in versions for build in self.matrix.builds(pin.name, version) if build.conda]
         origins = [f"conda:{name}" for name in places.channels(self.step, pin)]
         pythons = sorted({python for build in release for python in build.pythons}, key=order)
@@ -188,7 +189,7 @@ class _CondaRun:
 
     def _of_its_time(self, pin: Pin) -> Build | None:
         """A release whose wheels predate CUDA 11 cannot be built with it by conda either."""
-        releases = list(filter(pin.allows, self.matrix.releases(pin.name))) if pin.constraint else []
+        releases = self.matrix.allowed(pin) if pin.constraint else ()
         wheels = [build for version in releases[:1] for build in self.matrix.builds(pin.name, version) if build.cuda]
         old = wheels and major(wheels[0].cuda) < 11
         return wheels[0]._replace(kernels=None, requires=(), cudnn="", pythons=()) if old else None

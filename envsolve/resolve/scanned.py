@@ -78,7 +78,7 @@ class ScannedPackage:
         own = [library for library in holding if not compiled.is_nvidias(library.name)]
         # NVIDIA builds for many generations; a wrapper such as libcufftw holds one empty cubin for nvcc's default.
         real = [library for library in holding if not _special(library)]
-        largest = sorted(real, key=lambda library: sum(group.count for group in library.groups))[-1:]
+        largest = sorted(real, key=lambda library: sum(group.size for group in library.groups))[-1:]
         return [self.main] if self.main else own or largest
 
     def deciding(self, library: Library, gpu: Arch) -> Group:
@@ -213,7 +213,7 @@ def _minority(library: Library, machine: Machine) -> Iterator[Finding]:
     lacking = [group for group in library.groups if group.fit(gpu.arch) == "none"]
     if lacking:
         newer = all(gpu.arch < min((*group.sass, *group.ptx)).arch for group in lacking)
-        part, whole = (sum(group.count for group in groups) for groups in (lacking, library.groups))
+        part, whole = (sum(group.size for group in groups) for groups in (lacking, library.groups))
         yield Finding(
             code="arch-dropped" if newer else "arch-too-new",
             severity="note",

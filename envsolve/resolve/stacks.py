@@ -111,7 +111,5 @@ def _built_only_for_others(package: Package, matrix: Matrix) -> bool:
     conda = package.pin.ecosystem == "conda"
     if conda and not package.kind.computes:  # Its build follows the framework's, and is not looked up.
         return False
-    series = (
-        filter(package.pin.allows, matrix.releases(package.name)) if package.is_series else [package.version or None]
-    )
+    series = matrix.allowed(package.pin._replace(name=package.name)) if package.is_series else [package.version or None]
     return any(row.pythons and row.conda == conda for version in series for row in matrix.builds(package.name, version))

@@ -32,7 +32,7 @@ def test_a_sample_is_a_whole_fat_binary_and_linked_code_where_there_is_a_choice(
     linked = container(entry(2, 80, payload=b"linked.."))
     data = elf(linked, relocatable=fatbin("80") + fatbin("75"))
     library = read(data)
-    assert library.groups == (Group.parse("80", count=2), Group.parse("75"))
+    assert library.groups == (Group.parse("80", size=2), Group.parse("75"))
     assert [data[sample.offset : sample.end] for sample in library.samples] == [linked, fatbin("75")]
 
 
@@ -78,8 +78,8 @@ def test_whatever_is_laid_out_is_read_back(layout):
         section += (fatbin(*(" ".join(map(str, part)) for part in targets)) + bytes(padding)) * count
         expected[targets] += count
     groups = read(elf(section)).groups
-    assert {(frozenset(group.sass), frozenset(group.ptx)): group.count for group in groups} == expected
-    assert [group.count for group in groups] == sorted(expected.values(), reverse=True)
+    assert {(frozenset(group.sass), frozenset(group.ptx)): group.size for group in groups} == expected
+    assert [group.size for group in groups] == sorted(expected.values(), reverse=True)
 
 
 def test_every_truncation_is_refused():
@@ -122,7 +122,7 @@ def test_payloads_are_never_read():
             return super().read(size)
 
     file = Counting(elf(container(entry(2, 80, payload=b"x" * 2**20)) * 8))
-    assert read_library(file, "lib.so").groups == (Group.parse("80", count=8),)
+    assert read_library(file, "lib.so").groups == (Group.parse("80", size=8),)
     assert file.total < 4096
 
 

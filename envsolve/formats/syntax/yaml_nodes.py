@@ -69,7 +69,8 @@ def span(document: Document, node: Node) -> Span:
     """Where a node stands. A scalar's span leaves out its quotes, anchor and tag."""
     start, end = node.start_mark.index, node.end_mark.index
     if isinstance(node, ScalarNode):
-        if prefix := re.match(r"(?:[&!]\S*\s+)+", document.text[start:end]):
+        text = document.text[start:end]
+        if text.startswith(("&", "!")) and (prefix := re.match(r"(?:[&!]\S*\s+)+", text)):
             start += prefix.end()
         if node.style in ("'", '"'):
             start, end = start + 1, end - 1

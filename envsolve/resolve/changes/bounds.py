@@ -45,7 +45,7 @@ def changes(
 def _version(package: Package, pin: Pin, needs: _Needs, new_python: str, matrix: Matrix) -> Iterator[PinChange]:
     """A pin of one version stays one, where the matrix lists the package's releases."""
     unmet = [(user, need) for user, need in needs if not need.met_by(package)]
-    builds = (build for own in filter(pin.allows, matrix.releases(pin.name)) for build in matrix.builds(pin.name, own))
+    builds = (build for own in matrix.allowed(pin) for build in matrix.builds(pin.name, own))
     pythons = {python for build in builds for python in build.pythons} if new_python else set()
     if not unmet and (not pythons or new_python in pythons):
         return
