@@ -6,10 +6,6 @@ import os
 from dataclasses import replace
 
 from envsolve.formats.context import Context
-from envsolve.formats.pyproject import read as pyproject
-from envsolve.formats.pyproject.reading import Manifest
-from envsolve.formats.setup_files import read as setuptools
-from envsolve.formats.setup_files.declared import setup_file
 from envsolve.model.errors import InputError
 from envsolve.model.spec import Gap, Spec, Step, Variant
 
@@ -19,6 +15,11 @@ def project_spec(directory: str, context: Context, installer: str = "pip") -> Sp
 
     The first variant is the base set, and the others are named for their extras. Each has one step.
     """
+    from envsolve.formats.pyproject import read as pyproject
+    from envsolve.formats.pyproject.reading import Manifest
+    from envsolve.formats.setup_files import read as setuptools
+    from envsolve.formats.setup_files.declared import setup_file
+
     manifest = os.path.join(directory, "pyproject.toml")
     if os.path.isfile(manifest):
         reading = Manifest.of(context.load(manifest), context)

@@ -13,7 +13,9 @@ _CODES = {"bold": "1", "dim": "2", "red": "1;31", "green": "1;32", "yellow": "1;
 _WIDTHS = (40, 120)
 # Runners obey `##[`, `##vso[` and `##teamcity[` anywhere in a line, and `::` at its start.
 MARKER = r"(?<=#)#(?=[a-z]{0,8}\[)"
-_SECRET_WORDS = re.compile("token|secret|pass|key|_pwd|pat[-_= ]|auth|login|http-basic|curl|gh[opsur]_|hf_|pypi-age")
+_SECRET_WORDS = re.compile(
+    "token|secret|pass[wp]|[_h]pass|key|_pwd|pat[-_= ]|auth|login|http-basic|curl|gh[opsur]_|hf_|pypi-age"
+)
 _SECRET_NAME = r"(?:TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|_PASS|_PWD|_PAT|_KEY|APIKEY|_AUTH)"
 _SECRET_KEY = r"(?<![a-z])(?:password|passwd|token|secret|api[_-]?key|access[_-]key)"
 _BEFORE_SECRET = (
