@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 _MAKES_NAMES = (b"globals()", b"locals()", b"vars()", b" exec(", b"\nexec(", b"sys.modules", b"meta_path")
+_EXPORTS_COMPUTED_NAME = re.compile(rb"""__all__\.append\(\s*[^\s"']""")
 _MAKES_MODULES = re.compile(rb"modules(?:\[[^\n]*\]\s*=[^=]|\.(?:update|setdefault))|meta_path|__path__\s*[.+=]")
 _SCAN = re.compile(rb"""(?m)^\w+ = \[.*\.endswith\(["'](\w+\.py)["']\)\]\s+(?:#.*\s+)*^\w+ = \[[\w.]*import_module\(""")
 _FUNCTION = re.compile(
@@ -74,6 +75,7 @@ def of(source: bytes, package: str) -> ModuleFacts:
     names = {**reader.names, **dict.fromkeys(declared, "")}
     uses = list({use[:3]: use for use in reversed(reader.uses)}.values())[::-1]
     makes_names = "__getattr__" in names or any(sign in source for sign in _MAKES_NAMES)
+    makes_names = makes_names or bool(_EXPORTS_COMPUTED_NAME.search(source))
     scan = _SCAN.search(source) if b"import_module(" in source else None
     makes_modules = (makes_names or b"__path__" in source) and bool(_MAKES_MODULES.search(source))
     return ModuleFacts(

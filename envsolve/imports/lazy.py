@@ -23,6 +23,12 @@ def lacks(row: Row, contents: Contents, path: str, name: str) -> bool:
     return name not in listed and name not in row["names"].split() and not name.startswith("_")
 
 
+def in_stub(contents: Contents, path: str, name: str) -> bool:
+    """Whether the stub beside a module declares a name, as it does for those that compiled code sets."""
+    stub = f"{path}i"
+    return stub in contents.members and name in contents.remember(f"listed {stub}", lambda: _listed(contents, [stub]))
+
+
 def mentioning(contents: Contents, package: str, name: str) -> list[str]:
     """The sources of a package in which a name occurs. It saves parsing thousands to follow a chain of `import *`."""
 

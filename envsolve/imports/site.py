@@ -73,7 +73,7 @@ class Site:
         if row := self._listing.get(module.name):
             unlisted = lazy.lacks(row, module.contents, module.path, name) and not self._starred(module, name)
             return unlisted or (row["lists"] == "removed" and self._removed(module, name))
-        return self._none_made(module, name, seen)
+        return self._none_made(module, name, seen) and not lazy.in_stub(module.contents, module.path, name)
 
     def _none_made(self, module: SiteModule, name: str, seen: frozenset[str]) -> bool:
         """Whether neither the module's own code nor an `import *` in it can bring a name."""

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from envsolve.indexes.web import Web
 
 T = TypeVar("T")
-_KIND = "contents-1"
+_KIND = "contents-2"
 _BLOCK = 2**20
 _LARGEST_MEMBER = 2**22
 _LARGEST_SOURCE_TEXT = 2**28

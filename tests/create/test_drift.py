@@ -42,6 +42,21 @@ def test_what_floats_gives_way_first_and_a_pin_moves_least(hub, project, spec, c
     assert (root / "requirements.txt").read_text() == fixed
 
 
+@pytest.mark.parametrize(
+    "modules",
+    [
+        {"kinds.py": "__all__ = []\ndef register(kind):\n    __all__.append(kind.__name__)\n"},
+        {"kinds.py": "", "kinds.pyi": "class Text: ...\n"},
+    ],
+)
+def test_a_name_that_compiled_code_sets_is_not_missing(registry, project, modules):
+    """As NumPy sets `numpy.dtypes.StringDType`, which JAX reads."""
+    registry.wheel("kinds", "1.0", modules=modules)
+    registry.wheel("app", "1.0", "kinds", modules={"app.py": "import kinds\ntext = kinds.Text()"})
+    project(requirements_txt="app\n", main_py="import app")
+    assert envsolve.audit("requirements.txt", solve=True, **TARGET).verdict == "pass"
+
+
 def test_kept_packages_are_not_moved(hub, project):
     project(requirements_txt="app==2.0\nhub==1.0\n", main_py="import app")
     result = envsolve.fix("requirements.txt", keep="app,hub", require_proof=True, **TARGET)
