@@ -105,7 +105,7 @@ class Solving:
 
         question = ("imports", solved.python, solved.machine, code.uses, code.patches, code.names)
         try:
-            return remembered(question, solved.variant, options, follow, lambda _: True)
+            return remembered(question, solved.variant, options, follow, lambda _: True, from_files=True)
         except CannotAsk as error:
             return [import_fails.unchecked(str(error))]
 

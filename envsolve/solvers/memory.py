@@ -21,7 +21,7 @@ from envsolve.model.text import redact
 from envsolve.solvers.outcomes import SolveOptions
 
 T = TypeVar("T")
-_KIND = "solutions-3"
+_KIND, _OF_FILES = "solutions-3", "conclusions-1"
 _FRESH_SECONDS = 600
 """As long as PyPI lets an installer keep a project's page."""
 _DATED_SECONDS = 24 * 3600
@@ -30,9 +30,19 @@ _VALUES = re.compile(r"envsolve\.(?:model\.\w+|solvers\.(?:outcomes|relaxing))")
 
 
 def remembered(
-    question: object, variant: Variant, options: SolveOptions, work: Callable[[], T], keep: Callable[[T], bool]
+    question: object,
+    variant: Variant,
+    options: SolveOptions,
+    work: Callable[[], T],
+    keep: Callable[[T], bool],
+    *,
+    from_files: bool = False,
 ) -> T:
-    """The result of `work`, kept when `keep` says so and it rests on no source on this machine and on no login."""
+    """The result of `work`, kept when `keep` says so and it rests on no source on this machine and on no login.
+
+    `from_files` marks a result that depends on a solved set's files, and not on what an index offers today.
+    """
+    kind = _OF_FILES if from_files else _KIND
     settings = (pip_settings.read("pip"), pip_settings.read("uv"), conda_settings.read())
     key = _spelt(
         (
@@ -47,12 +57,12 @@ def remembered(
     if options.wheelhouse or redact(key) != key or not _only_distant(key):
         return work()
     with suppress(OSError, pickle.UnpicklingError, EOFError, AttributeError, TypeError, ValueError):
-        age = time.time() - os.path.getmtime(cache.path(_KIND, key))
-        if age < (_DATED_SECONDS if options.prefer else _FRESH_SECONDS):
-            return cast(T, _ValueReader(io.BytesIO(cache.load(_KIND, key) or b"")).load())
+        age = time.time() - os.path.getmtime(cache.path(kind, key))
+        if age < (_DATED_SECONDS if options.prefer or from_files else _FRESH_SECONDS):
+            return cast(T, _ValueReader(io.BytesIO(cache.load(kind, key) or b"")).load())
     result = work()
     if keep(result):
-        cache.store(_KIND, key, pickle.dumps(result))
+        cache.store(kind, key, pickle.dumps(result))
     return result
 
 

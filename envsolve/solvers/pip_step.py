@@ -60,7 +60,8 @@ class PipStep:
         self, pins: Sequence[Pin], lowest: frozenset[str] = frozenset(), timely: bool = True
     ) -> InstallState | Unsatisfiable:
         """`timely` is False for a trial in which only the existence of a solution matters."""
-        self.indexes.knock()
+        if self.options.prefer:  # Pages are then read before uv starts.
+            self.indexes.knock()
         wanted = [pin for pin in pins if self.before.target.wants(pin)]
         aside = [pin for pin in wanted if not pin.only_constrains and self._cannot_ask_for(pin)]
         request = self._request(wanted, aside, lowest)

@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 from envsolve.indexes.errors import CannotAsk
@@ -18,9 +18,16 @@ _HEAD, _TAIL = 5, 3
 
 
 def run(
-    command: Sequence[str], variables: Mapping[str, str], limit: float | None, directory: str | None = None
+    command: Sequence[str],
+    variables: Mapping[str, str],
+    limit: float | None,
+    directory: str | None = None,
+    meanwhile: Callable[[], None] = lambda: None,
 ) -> subprocess.CompletedProcess[str]:
-    """The program has ended when this returns or raises, so its files can then be removed."""
+    """The program has ended when this returns or raises, so its files can then be removed.
+
+    `meanwhile` is called once the program has started, and stops it by raising.
+    """
     name = os.path.basename(command[0])
     try:
         process = subprocess.Popen(
@@ -38,6 +45,7 @@ def run(
         raise CannotAsk(f"{name} could not be run: {error.strerror}") from None
     with process:
         try:
+            meanwhile()
             output, errors = process.communicate(timeout=limit)
         except subprocess.TimeoutExpired:
             raise CannotAsk(f"{name} gave no answer within {limit:g} s") from None

@@ -91,7 +91,7 @@ def ask(request: UvRequest, indexes: StepIndexes, target: SolveTarget, folder: s
     command += ["--python-platform", target.uv_platform, "--no-header", "--emit-index-annotation"]
     command += _choosing(request, options)
     variables = {**uv.variables(indexes.settings.network, options), "RUST_LOG": "uv_resolver::resolver=debug"}
-    done = run(command, variables, options.limit, folder)
+    done = run(command, variables, options.limit, folder, meanwhile=indexes.knock)
     passed_over = _passed_over(done.stderr)
     if not done.returncode:
         return UvAnswer(*_solution(done.stdout), "", passed_over)
