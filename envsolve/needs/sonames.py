@@ -8,17 +8,21 @@ from dataclasses import replace
 
 from envsolve.matrix import cuda
 from envsolve.matrix.catalogue import Matrix
+from envsolve.matrix.labels import cuda_in
 from envsolve.matrix.roles import Row
 from envsolve.model import sonames
 from envsolve.model.findings import ALL, Finding
 from envsolve.model.needs import SonameNeed
 from envsolve.model.stack import CUDNN, LibraryCopy, Package, Stack
 from envsolve.model.versions import major
+from envsolve.needs import requirements
 from envsolve.needs.context import RUN_FIX, RuleContext, about, caution, unmet
+from envsolve.needs.markers import Interpreter
 from envsolve.needs.supplies import has_instead
 
-_TOOLKIT = ("cudart", "cublas", "nvrtc")
-"""The parts of the toolkit that are judged. The rest comes with them."""
+_OWN_NUMBERS = ("cufft", "curand", "cusolver", "cusparse")
+"""The parts of the toolkit whose sonames do not follow CUDA's version; `sonames.csv` has them."""
+_TOOLKIT = ("cudart", "cublas", "nvrtc", *_OWN_NUMBERS)
 
 
 def needed(package: Package) -> list[str]:
@@ -37,7 +41,7 @@ def _cure(context: RuleContext, package: Package) -> tuple[tuple[str, ...], tupl
     site = "" if package.build and package.build.finds_wheels else _site_packages(stack, package)
     for names in needed(package):
         library = sonames.first(names).library
-        copies = _copies(stack, library)
+        copies = _copies(stack, library, context.matrix)
         if not any(answers_to(copy, names) for copy in copies):
             # Two cuDNN wheels would write the same folder.
             taken = library == CUDNN and any(copy.kind in ("wheel", "bundled") for copy in copies)
@@ -70,6 +74,10 @@ def answers_to(copy: LibraryCopy, names: str) -> bool:
     wanted = [sonames.first(name) for name in names.split("|")]
     if copy.library == CUDNN:
         return any(major(soname.version) == major(copy.version) for soname in wanted)
+    if copy.library in _OWN_NUMBERS:
+        own = copy.package and "own-numbering" in copy.package.kind.traits and not cuda_in(copy.package.name)
+        have = str(major(copy.version)) if own else cuda.soname(copy.library, copy.version)
+        return any(have == soname.version for soname in wanted)
     have = cuda.soname(copy.library, copy.version)
     return any(have == cuda.soname(copy.library, soname.version) or _same_file(copy, soname) for soname in wanted)
 
@@ -94,7 +102,7 @@ def _unmet(context: RuleContext, code: str, package: Package, names: str) -> Fin
     others = (other.build for other in stack.packages.values() if other.build and other is not package)
     if any(name in other.provides for other in others for name in names.split("|")):
         return None
-    wanted, copies = names.replace("|", " or "), _copies(stack, library)
+    wanted, copies = names.replace("|", " or "), _copies(stack, library, context.matrix)
     serving = [copy for copy in copies if answers_to(copy, names)]
     if any(_in_reach(stack, package, copy) for copy in serving):
         return None
@@ -129,7 +137,7 @@ def _unmet(context: RuleContext, code: str, package: Package, names: str) -> Fin
     return replace(finding, severity="warning", feature_fails=finding.needs_repair)
 
 
-def _copies(stack: Stack, library: str) -> list[LibraryCopy]:
+def _copies(stack: Stack, library: str, matrix: Matrix) -> list[LibraryCopy]:
     """A framework that bundles CUDA has it loaded for whatever is imported afterwards."""
     bundling = (other for other in stack.packages.values() if library in (*other.kind.loads, "cublas", "nvrtc"))
     bundled = [
@@ -137,7 +145,31 @@ def _copies(stack: Stack, library: str) -> list[LibraryCopy]:
         for other in bundling
         if other.kind.loads and other.cuda and other.build and other.build.runtime == "bundled"
     ]
-    return [*stack.copies(library), *bundled]
+    return [*stack.copies(library), *bundled, *(_unlisted(stack, library, matrix) if library in _OWN_NUMBERS else ())]
+
+
+def _unlisted(stack: Stack, library: str, matrix: Matrix) -> Iterator[LibraryCopy]:
+    """The copies that `providers.csv` does not spell out: in a package named for the library, or a whole toolkit."""
+    for own in stack.packages.values():
+        if own.kind.role == "provider" and _brings(own.name, library):
+            version = cuda_in(own.name) or (own.version if library in own.name else "")
+            yield LibraryCopy(library, version, "conda" if own.from_conda else "wheel", own.release, own, own.span)
+        # The resolver leaves these out when they only come along.
+        followed = own.step < 0 or "no-deps" not in stack.variant.steps[own.step].options
+        if own.build and not own.build.conda and followed:
+            pins = requirements.of_wheel(own.build, own.extras, Interpreter(stack.python, stack.platform), matrix)
+            names = {pin.name for pin in pins if _brings(pin.name, library)} - stack.packages.keys()
+            rows = (row for row in matrix.table("library_wheels") if row["wheel"] in names)
+            yield from (LibraryCopy(library, row["cuda"], "wheel", row["wheel"], own) for row in rows)
+    for copy in stack.copies("cusolver"):
+        if copy._replace(library="nvrtc") in stack.supplies:
+            yield copy._replace(library=library)
+
+
+def _brings(name: str, library: str) -> bool:
+    """cuSOLVER's packages require cuSPARSE's."""
+    words = name.removeprefix("lib").split("-")
+    return library in words or (library == "cusparse" and "cusolver" in words)
 
 
 def _in_reach(stack: Stack, package: Package, copy: LibraryCopy) -> bool:

@@ -7,6 +7,8 @@ import pytest
 import envsolve
 
 CUDNN8 = "FROM nvidia/cuda:12.1.1-cudnn8-runtime-ubuntu22.04\nRUN apt-get install -y python3-pip\n"
+BASE = "FROM nvidia/cuda:12.1.1-base-ubuntu22.04\nRUN apt-get install -y python3-pip\n"
+CONDA = "FROM condaforge/miniforge3:24.3.0-0\nRUN conda install -y "
 DEVEL = "FROM nvidia/cuda:{}-devel-ubuntu22.04\nRUN apt-get install -y python3-pip\n"
 
 
@@ -33,6 +35,19 @@ def acme(audit, tmp_path):
         (CUDNN8 + "RUN pip install acme torch==2.5.1", "libcudnn.so.9", []),
         ("FROM python:3.10\nRUN pip install acme", "libcublas.so.12", ["error toolkit-mismatch"]),
         ("FROM python:3.10\nRUN pip install acme nvidia-cublas-cu12", "libcublas.so.12", ["warning toolkit-mismatch"]),
+        (CUDNN8 + "RUN pip install acme", "libcufft.so.11 libcurand.so.10 libcusolver.so.11 libcusparse.so.12", []),
+        (CUDNN8 + "RUN pip install acme", "libcufft.so.12", ["error toolkit-mismatch"]),
+        (CUDNN8 + "RUN pip install acme", "libcurand.so.10.0", ["error toolkit-mismatch"]),
+        (CUDNN8 + "RUN pip install acme", "libcusolver.so.12", ["error toolkit-mismatch"]),
+        (CUDNN8 + "RUN pip install acme", "libcusparse.so.9.0", ["error toolkit-mismatch"]),
+        (BASE + "RUN pip install acme", "libcufft.so.11", ["error toolkit-mismatch"]),
+        (BASE + "RUN apt-get install -y libcufft-12-1 && pip install acme", "libcufft.so.11", []),
+        (BASE + "RUN apt-get install -y cuda-libraries-12-1 && pip install acme", "libcufft.so.11", []),
+        (BASE + "RUN pip install acme torch==2.5.1", "libcufft.so.11", []),
+        (BASE + "RUN pip install acme nvidia-cufft-cu12", "libcufft.so.11", ["warning toolkit-mismatch"]),
+        (BASE + "RUN pip install acme nvidia-cufft==12.0.0.15", "libcufft.so.11", ["error toolkit-mismatch"]),
+        (CONDA + "libcufft=11.0.2.54 && pip install acme", "libcufft.so.11", []),
+        (CONDA + "libcusolver=11.4.5.107 && pip install acme", "libcusparse.so.12", []),
         ("acme", "libcublas.so.12", ["note toolkit-mismatch"]),
         ("acme\ntorch==2.11.0", "libcublas.so.12", ["warning toolkit-mismatch"]),
     ],
