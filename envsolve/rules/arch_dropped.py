@@ -16,10 +16,12 @@ from envsolve.model.findings import Finding
 from envsolve.model.stack import CUDNN
 from envsolve.needs import kernels, libraries
 from envsolve.needs.context import NO_KERNEL, RuleContext, fault
+from envsolve.rules.unknown_build import hedged
 
 CODE = "arch-dropped"
 
 
+@hedged
 def check(context: RuleContext) -> Iterator[Finding]:
     for outcome in kernels.outcomes(context):
         if outcome.fit == "none" and outcome.too_old:

@@ -19,6 +19,7 @@ from envsolve.model.kernels import Arch
 from envsolve.model.stack import CUDNN
 from envsolve.needs import kernels, libraries
 from envsolve.needs.context import RuleContext, about, caution, fault
+from envsolve.rules.unknown_build import hedged
 
 CODE = "arch-too-new"
 _OLD_LIBRARIES = Evidence(
@@ -28,6 +29,7 @@ _OLD_LIBRARIES = Evidence(
 )
 
 
+@hedged
 def check(context: RuleContext) -> Iterator[Finding]:
     for outcome in kernels.outcomes(context):
         if outcome.fit == "none" and not outcome.too_old:

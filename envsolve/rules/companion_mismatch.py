@@ -18,10 +18,12 @@ from envsolve.model.needs import CudaNeed, ReleaseNeed, SymbolNeed
 from envsolve.model.stack import Package
 from envsolve.needs import ties
 from envsolve.needs.context import RuleContext, about, caution, fault, unmet
+from envsolve.rules.unknown_build import hedged_with_companions
 
 CODE = "companion-mismatch"
 
 
+@hedged_with_companions
 def check(context: RuleContext) -> Iterator[Finding]:
     yield from ties.broken(context, CODE)
     for package in context.stack.packages.values():

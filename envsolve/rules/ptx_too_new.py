@@ -16,11 +16,13 @@ from envsolve.model.findings import Finding
 from envsolve.model.versions import numbers
 from envsolve.needs import jit, kernels
 from envsolve.needs.context import RuleContext, fault
+from envsolve.rules.unknown_build import hedged
 
 CODE = "ptx-too-new"
 _SYMPTOM = "CUDA_ERROR_UNSUPPORTED_PTX_VERSION: the provided PTX was compiled with an unsupported toolchain"
 
 
+@hedged
 def check(context: RuleContext) -> Iterator[Finding]:
     driver, isa = context.driver, cuda.driver_isa(context.driver)
     if not driver or not isa:

@@ -10,18 +10,21 @@ real solver what it would pick.
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import wraps
 
 from envsolve.matrix import cuda
 from envsolve.matrix.labels import is_gpu_image
 from envsolve.model.findings import Finding
-from envsolve.model.stack import SCANNED, Package
+from envsolve.model.stack import SCANNED, Package, Stack
 from envsolve.needs.context import RuleContext, caution, fault
 
 CODE = "unknown-build"
 _STALE_DAYS = 90
 _HELP = "`envsolve matrix update` may add it, and `envsolve inspect` reads any wheel or conda package"
+_Check = Callable[[RuleContext], Iterator[Finding]]
+_DOUBT = " (not certain: the build in the image is inferred)"
 
 
 def check(context: RuleContext) -> Iterator[Finding]:
@@ -67,3 +70,31 @@ def _framework(context: RuleContext, package: Package) -> Iterator[Finding]:
 
 def _stale(updated: str) -> bool:
     return updated < time.strftime("%Y-%m-%d", time.gmtime(time.time() - _STALE_DAYS * 86400))
+
+
+def hedged(check: _Check, *, companions: bool = False) -> _Check:
+    """The rule only warns of a build that a base image is inferred to hold and, if asked, of its companions."""
+
+    @wraps(check)
+    def softened(context: RuleContext) -> Iterator[Finding]:
+        guessed = _guessed(context.stack, companions)
+        for finding in check(context):
+            if finding.package in guessed and finding.severity == "error":
+                finding = replace(finding, severity="warning", unsure=True, message=finding.message + _DOUBT)
+            yield finding
+
+    return softened
+
+
+def hedged_with_companions(check: _Check) -> _Check:
+    return hedged(check, companions=True)
+
+
+def is_guessed(package: Package, stack: Stack) -> bool:
+    held = stack.image.packages if stack.image and package.step < 0 else ()
+    return any(build.name == package.name and build.basis == "inferred" for build in held)
+
+
+def _guessed(stack: Stack, companions: bool) -> set[str]:
+    kept = {own.name for own in stack.packages.values() if is_guessed(own, stack)}
+    return kept | {own.name for own in stack.packages.values() if companions and own.kind.base in kept}

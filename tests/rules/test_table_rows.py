@@ -47,8 +47,10 @@ def test_vllm_images_have_the_cuda_of_the_release_pipeline(codes, tag, refused):
 
 
 @pytest.mark.parametrize(("tag", "refused"), [("v0.9.2", False), ("v0.10.0", True), ("v0.10.1", False)])
-def test_one_vllm_image_lost_blackwell(codes, tag, refused):
-    assert ("arch-too-new" in codes(f"FROM vllm/vllm-openai:{tag}", "rtx5090", driver="580")) is refused
+def test_one_vllm_image_is_reported_to_have_lost_blackwell(codes, tag, refused):
+    spec = f"FROM vllm/vllm-openai:{tag}"
+    assert not codes(spec, "rtx5090", driver="580")
+    assert ("arch-too-new" in codes(spec, "rtx5090", "warning", driver="580")) is refused
 
 
 @pytest.mark.parametrize(("tag", "refused"), [("1.0.0", True), ("1.0.1", False), ("1.0.2", False)])

@@ -59,7 +59,7 @@ def pytorch_image(reference: Reference) -> Image | None:
     toolkit = cuda_release(cuda)
     cudnn = cudnn_of(toolkit, tag[CUDNN]) if int(tag[CUDNN]) < 9 else ""
     system = replace(system, cuda=cuda, nvcc=cuda, cudnn=cudnn, gcc=base["gcc"], complete=bool(cudnn))
-    return image._replace(system=system, requires_cuda=cuda, compat_branches=branches(toolkit))
+    return image._replace(system=system, requires_cuda=cuda, compat_branches=branches(toolkit, cuda))
 
 
 def _padded(version: str, parts: int) -> str:
@@ -100,7 +100,7 @@ def tensorflow_image(reference: Reference) -> Image | None:
         distro_gcc=base["gcc"],
         packages=(tensorflow, *extras(row["packages"], row["source"])),
         requires_cuda=cuda,
-        compat_branches=branches(cuda_release(cuda)) if tag["gpu"] else (),
+        compat_branches=branches(cuda_release(cuda), cuda) if tag["gpu"] else (),
     )
 
 

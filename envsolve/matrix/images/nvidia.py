@@ -32,7 +32,9 @@ def cuda_release(version: str) -> Row | None:
     return next((row for row in series if row["cuda"] == version), series[-1] if series else None)
 
 
-def branches(row: Row | None) -> tuple[int, ...] | None:
+def branches(row: Row | None, cuda: str = "") -> tuple[int, ...] | None:
+    """None when unknown. A CUDA without a row has the forward-compatibility library of NGC's images of it."""
+    row = row or next((own for own in table("ngc") if own["cuda"] == cuda and own["compat_branches"]), None)
     return tuple(map(int, row["compat_branches"].split())) if row else None
 
 
@@ -72,7 +74,7 @@ def cuda_image(reference: Reference) -> Image | None:
         distro_python=base["python"],
         distro_gcc=base["gcc"],
         requires_cuda=cuda,
-        compat_branches=branches(row),
+        compat_branches=branches(row, cuda),
         withdrawn=deleted and reference.repository == "nvidia/cuda",
         unreleased=_unreleased(tag["version"]),
     )

@@ -25,9 +25,8 @@ def serving_image(reference: Reference) -> Image | None:
     name, _, release = row["framework"].partition("=")
     version, _, variant = release.replace("*", tag["variant"] or "").partition("+")
     local = variant if row["origin"] == "pytorch-index" else ""
-    framework = Build(
-        name, version, row["origin"], "linux-64", variant, local, cuda=cuda_in(variant), source=row["source"]
-    )
+    framework = Build(name, version, row["origin"], "linux-64", variant, local, cuda=cuda_in(variant))
+    framework = framework._replace(basis=evidence("", row).basis, source=row["source"])
     own = [Build(row["server"], tag["version"], "image", "linux-64", source=row["source"])] * bool(row["server"])
     claim = evidence(f"{reference.repository}:{reference.tag} holds {framework}", row)
     base = cuda_image(Reference.parse(f"nvidia/cuda:{row['base']}")) or Image("", System(), claim)
@@ -36,7 +35,8 @@ def serving_image(reference: Reference) -> Image | None:
     return base._replace(
         reference=reference.text,
         system=system,
-        evidence=claim,
+        # The base is read from its Dockerfile, even where the framework's build is inferred.
+        evidence=base.evidence if claim.basis == "inferred" else claim,
         python=row["python"],
         packages=(framework, *own),
         withdrawn=False,
