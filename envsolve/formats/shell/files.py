@@ -122,6 +122,8 @@ class Files:
     context: SourceTree
     layers: dict[str, tuple[tuple[int, Origin | Elsewhere], ...]] = field(default_factory=dict)
     clock: int = 0
+    patched: frozenset[str] = frozenset()
+    """The projects whose clones have been edited."""
 
     def copy(self) -> Files:
         return replace(self, layers=dict(self.layers))

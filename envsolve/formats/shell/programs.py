@@ -26,6 +26,8 @@ from envsolve.formats.shell.words import Piece, Word
 
 _WRAPPER = Grammar.of("u g user n adjustment")
 _SHELL = Grammar.of("o O")
+_EDITORS = {"perl": system.in_place, "patch": system.patch, "find": system.found_and_edited}
+"""Not among `KNOWN`, since a line of prose may start with one of these words."""
 
 
 def execute(call: Call) -> None:
@@ -40,13 +42,16 @@ def execute(call: Call) -> None:
 
 
 def _other(call: Call) -> None:
-    if call.words[0].unknown and any(word.value in ("install", "create", "sync") for word in call.words[1:4]):
+    if editor := _EDITORS.get(call.program):
+        editor(call)
+    elif call.words[0].unknown and any(word.value in ("install", "create", "sync") for word in call.words[1:4]):
         call.gap(f"the program depends on {call.words[0].unknown}, which is known only when the command runs")
     elif call.program.endswith((".sh", ".run")) or call.words[0].value.startswith("./"):
         scripts.run(call, execute)
 
 
 def _unfollowed(call: Call) -> None:
+    system.found_and_edited(call)
     text = " ".join(word.value for word in call.words[:8])
     if re.search(interpreter.INSTALLS, text) or re.match(r"\S*(?:conda-lock|mim|easy_install) (?!-)", text):
         unjudged.unfollowed(call, f"installs through `{call.program}` are not followed", call.words[1:])

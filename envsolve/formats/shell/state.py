@@ -288,7 +288,9 @@ class Call:
     ) -> None:
         self.reading.spend(len(step.pins) / 4)
         variables = self.variables()
-        step = step._replace(span=step.span or self.span, variables=values_of(variables))
+        patched = {f"patched={pin.name}" for pin in step.pins if pin.url and pin.name in self.host.files.patched}
+        options = step.options | patched
+        step = step._replace(span=step.span or self.span, variables=values_of(variables), options=options)
         self.host.steps.append((environment, step))
         self.reading.notes.commands[place_of(step)] = InstallCommand(
             (*filter(None, [self.head]), *self.words),

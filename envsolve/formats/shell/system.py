@@ -1,4 +1,4 @@
-"""Commands that prepare an install: the system's packages, clones, downloads and copies."""
+"""Commands that prepare an install: the system's packages, clones, downloads, copies and edits."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from envsolve.formats.shell.text import Text
 from envsolve.formats.shell.words import Word
 from envsolve.formats.syntax.pip_syntax import describe_address
 from envsolve.model.spec import Pin, Step
+from envsolve.model.versions import canonical
 
 _APT = Grammar.of("o t c option target-release enablerepo disablerepo setopt exclude x")
 _GIT = Grammar.of("branch depth origin config C jobs filter reference", "b=branch o=origin c=config j=jobs")
@@ -25,6 +26,9 @@ _DOWNLOAD = {
 }
 _RPM_NAMES = {"gcc-c++": "g++"}
 _CONCERNS_US = r"(?i)cuda|cudnn|python|gcc|g\+\+"
+_STREAM_EDITOR = Grammar.of("e f", "expression=e file=f in-place=i")
+_PATCH = Grammar.of("d i p", "directory=d input=i strip=p")
+_LONGEST = 500
 
 
 def apt(call: Call) -> None:
@@ -63,6 +67,8 @@ def git(call: Call) -> None:
     verb = arguments.take_verb()
     if verb in ("checkout", "reset") and len(arguments.operands) == 1:
         _check_out(call, arguments.operands[0])
+    if verb in ("apply", "am", "cherry-pick"):
+        edited(call, (arguments.last("C") or Word.given(".")).value)
     if verb != "clone" or not arguments.operands:
         return
     address, *folder = (word.value for word in arguments.operands)
@@ -93,6 +99,8 @@ def copy(call: Call) -> None:
     """`cp`, `mv` and `ln`."""
     *sources, target = parse(call.words[1:], Grammar.of("")).operands or [call.words[0]]
     files = call.host.files
+    if re.search(r"-packages/\w+/", target.value):
+        edited(call, target.value)
     for source in sources:
         path = call.session.path(source.value)
         files.put_copy(posixpath.basename(path), call.session.path(target.value), files.at(path))
@@ -108,6 +116,7 @@ def alternatives(call: Call) -> None:
 
 
 def sed(call: Call) -> None:
+    in_place(call)
     arguments = parse(call.words[1:], Grammar.of("e expression"))
     if arguments.flags & {"i", "in-place"}:
         includes.mark_made(call, arguments.operands)
@@ -139,3 +148,57 @@ def written(call: Call) -> None:
         call.host.login = conda.environment_named(call.session, active[1] or active[2])
     elif re.search(r"pip\.conf$|condarc$|uv\.toml$", call.output) and re.search("index|channels|find-links", said):
         call.gap(f"the sources written to {call.output} are not read")
+
+
+def in_place(call: Call) -> None:
+    """`sed -i` and `perl -i`. The script names what it replaces, so only the files count."""
+    arguments = parse(call.words[1:], _STREAM_EDITOR)
+    for word in arguments.operands[not arguments.values :] if "i" in arguments.flags else ():
+        _file(call, word)
+
+
+def patch(call: Call) -> None:
+    arguments = parse(call.words[1:], _PATCH)
+    _file(call, next(iter(arguments.operands), None) or arguments.last("d") or Word.given("."))
+
+
+def _file(call: Call, word: Word) -> None:
+    """Where a command gives the path, the text of that command may name the package."""
+    if not word.unknown:
+        return edited(call, word.value)
+    text = _as_written(call, word)
+    variables = filter(None, map(call.session.lookup, re.findall(r"\$\{?(\w+)", text)))
+    return edited(call, " ".join([word.value, text, *(_as_written(call, own) for own in variables)]), known=False)
+
+
+def _as_written(call: Call, word: Word) -> str:
+    return call.reading.sources.text[word.start : min(word.end, word.start + _LONGEST)] if word.start >= 0 else ""
+
+
+def found_and_edited(call: Call) -> None:
+    """`find … -exec sed -i` and `find … | xargs sed -i`, whose search names the package."""
+    search, *editor = re.split(r"\b(?:sed|perl) -\w*i", " ".join(word.value for word in call.words[:64]), maxsplit=1)
+    if editor:
+        edited(call, f"{call.piped} {search}", known=False)
+
+
+def edited(call: Call, path: str, *, known: bool = True) -> None:
+    """Mark the last step with `edited=NAME`, and keep the name of a checkout for the step that installs it."""
+    full = call.session.path(path[:_LONGEST])
+    installed = re.findall(r"-packages/(\w+)", full)
+    computed = not known or "$" in full
+    modules = installed or (re.findall(r"[A-Za-z]\w*", full) if computed else [])
+    names = {_distribution(call, module) for module in modules}
+    host, origin = call.host, call.session.find(full)
+    if origin and origin.kind == "clone":
+        names.add(name := describe_address(f"git+{origin.address}")[0])
+        host.files.patched |= {name}
+    if host.steps and (marks := {f"edited={name}" for name in names if call.bears_on_gpu(name)}):
+        environment, step = host.steps[-1]
+        host.steps[-1] = environment, step._replace(options=step.options | marks)
+
+
+def _distribution(call: Call, module: str) -> str:
+    rows = call.reading.context.matrix.table("modules")
+    call.reading.spend(1)
+    return next((row["distribution"] for row in rows if row["module"] == module), canonical(module))
