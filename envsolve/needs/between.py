@@ -14,7 +14,7 @@ from envsolve.model.build import Build
 from envsolve.model.findings import ALL, Evidence
 from envsolve.model.needs import CudaNeed, KnownConflict, PackageNeed, ReleaseNeed, SymbolNeed
 from envsolve.model.stack import CUDNN, Package, PackageRole, Stack
-from envsolve.model.versions import minor, numbers, order, pip_allows
+from envsolve.model.versions import holds_no_version, minor, numbers, order, pip_allows
 from envsolve.needs import requirements
 from envsolve.needs.markers import Interpreter
 
@@ -27,6 +27,10 @@ class SourceConflict(KnownConflict):
 
     def met_by(self, other: Package) -> bool:
         return not pip_allows(self.constraint, other.full_version)
+
+
+class EditedConflict(SourceConflict):
+    """One that the recipe may have cured by editing the package's files."""
 
 
 def needs_of(package: Package, stack: Stack, matrix: Matrix) -> list[PackageNeed]:
@@ -43,7 +47,24 @@ def _declared(package: Package, stack: Stack, matrix: Matrix) -> Iterator[Releas
     build = package.build
     if not build or (build.conda and build.origin != UNKNOWN_CHANNEL):
         return
-    yield from _of_wheel(build, package.extras, Interpreter(stack.python, stack.platform), matrix)
+    needs = _of_wheel(build, package.extras, Interpreter(stack.python, stack.platform), matrix)
+    yield from (need for need in needs if not _backtracks(package, need, stack, matrix))
+
+
+def _backtracks(package: Package, need: ReleaseNeed, stack: Stack, matrix: Matrix) -> bool:
+    """Whether the installer finds a release that suits its step's pin on a front. The resolver takes the newest."""
+    role = matrix.role(need.name, "pip") if package.floats and package.kind.role == "dependent" else None
+    if not (role and role.role == "front") or package.step < 0:
+        return False
+    step, python = stack.variant.steps[package.step], Interpreter(stack.python, stack.platform)
+    stated = [pin.constraint for pin in step.pins if pin.name == need.name and pin.constraint]
+    own = [pin for pin in step.pins if pin.name == package.name]
+    for build in matrix.builds(package.name) if stated and "no-deps" not in step.options else ():
+        wanted = [other.constraint for other in _of_wheel(build, (), python, matrix) if other.name == need.name]
+        together = ",".join(filter(None, stated + wanted))
+        if all(pin.allows(build.version) for pin in own) and not holds_no_version(together):
+            return True
+    return False
 
 
 @lru_cache(maxsize=2048)
@@ -128,6 +149,8 @@ def _abi(package: Package, stack: Stack, matrix: Matrix) -> Iterator[ReleaseNeed
 
 def matters(need: PackageNeed, stack: Stack) -> bool:
     """Whether a cap is on something that the stack does: ordinary use, or building an extension that it has."""
+    if isinstance(need, EditedConflict):
+        return False
     is_cap = isinstance(need, ReleaseNeed) and need.stated_by == "cap"
     return not is_cap or need.scope == ALL or (bool(stack.extensions) and "extensions" in need.scope)
 
@@ -216,13 +239,36 @@ def _is_from(package: Package, origin: str, stack: Stack) -> bool:
     return not package.from_conda if origin == "pip" else origin in ("", package.build.origin if package.build else "")
 
 
+def is_patched(package: Package, stack: Stack) -> bool:
+    """Whether it is installed from a checkout that the recipe has edited."""
+    return package.step >= 0 and f"patched={package.name}" in stack.variant.steps[package.step].options
+
+
+def _is_edited(package: Package, stack: Stack) -> bool:
+    """Whether the recipe edits its files once they are installed."""
+    return any(f"edited={package.name}" in step.options for step in stack.variant.steps[max(package.step, 0) :])
+
+
+def _omits(package: Package, project: str, stack: Stack) -> bool:
+    """Whether a variable tells its set-up to leave out the code for another project."""
+    variable, _, omitted = package.kind.trait("omits-if").partition(":")
+    if omitted != project or package.step < 0:
+        return False
+    variant = stack.variant
+    lasting = None if variant.image else variant.variables.get(variable)
+    return variant.steps[package.step].variables.get(variable, lasting.value if lasting else "") == "1"
+
+
 def _conflicts(package: Package, stack: Stack, matrix: Matrix) -> Iterator[KnownConflict]:
     for row in defects(package, stack, matrix):
         other = requirements.parsed(row["beside"]) if row["beside"] else None
         role = matrix.role(other.name, "pip") or matrix.role(other.name, "conda") if other else None
         shown_the_way = role and role.supplies and "LD_LIBRARY_PATH" in stack.variant.variables
-        if other and role and not shown_the_way:
+        if other and role and not shown_the_way and not _omits(package, role.project, stack):
             kind = KnownConflict if row["origin"] not in ("", "source") else SourceConflict
+            # An edit after the install comes too late for what fails to compile.
+            edited = is_patched(package, stack) or (not row["origin"] and _is_edited(package, stack))
+            kind = EditedConflict if edited and kind is SourceConflict else kind
             yield kind(
                 code=row["code"],
                 project=role.project,

@@ -9,8 +9,9 @@ from envsolve.matrix import cuda
 from envsolve.matrix.catalogue import Matrix
 from envsolve.matrix.labels import tagged_version
 from envsolve.model.findings import Evidence
-from envsolve.model.stack import Extension
-from envsolve.model.versions import major, minor, numbers
+from envsolve.model.stack import Extension, Package, Stack
+from envsolve.model.versions import major, minor, numbers, order
+from envsolve.needs.between import is_patched
 
 _NEWEST = "9999"
 
@@ -19,16 +20,25 @@ class Refusal(NamedTuple):
     cause: str
     evidence: Evidence
     certain: bool
-    """False for a checkout at no release's tag, which is often a fork or patched for this very reason."""
+    """False for a checkout at no release's tag, which is often a fork or patched for this very reason, and
+    for one that the recipe edits."""
 
 
-def refusals(extension: Extension, matrix: Matrix) -> Iterator[Refusal]:
+def has_trait(package: Package, name: str) -> bool:
+    """Whether this release has a trait that `NAME-from=V` may limit. An unknown release counts as the newest."""
+    version = package.version or tagged_version(package.pin.url if package.pin else "") or _NEWEST
+    stated = name in package.kind.traits or package.kind.trait(name)
+    return bool(stated) and order(version) >= order(package.kind.trait(f"{name}-from") or "0")
+
+
+def refusals(extension: Extension, stack: Stack, matrix: Matrix) -> Iterator[Refusal]:
     package, nvcc, torch = extension.package, extension.nvcc, extension.torch
     if not (nvcc and nvcc.version):
         return
     address = package.pin.url if package.pin else ""
     version = package.version or tagged_version(address)
-    certain, has = bool(version or not address), f"{nvcc.holder} has {minor(nvcc.version)}"
+    certain = bool(version or not address) and not is_patched(package, stack)
+    has = f"{nvcc.holder} has {minor(nvcc.version)}"
     for row in matrix.rows("source_builds", package.project, version or _NEWEST * bool(address)):
         first, last = row["cuda_from"], row["cuda_to"]
         too_old = numbers(nvcc.version) < numbers(first)[: len(numbers(nvcc.version))]

@@ -14,17 +14,22 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from envsolve.matrix import cuda
+from envsolve.matrix.cuda import Toolkit
 from envsolve.model.compilation import Compilation
 from envsolve.model.findings import Finding
 from envsolve.model.kernels import Target
-from envsolve.model.stack import Extension
+from envsolve.model.machine import Gpu
+from envsolve.model.stack import Extension, Package
 from envsolve.needs import arch_list, jit, libraries, targets
 from envsolve.needs.arch_list import VARIABLE
 from envsolve.needs.context import NO_KERNEL, RuleContext, caution, fault
+from envsolve.needs.source_builds import has_trait
+from envsolve.rules.unknown_build import hedged
 
 CODE = "compiler-arch"
 
 
+@hedged
 def check(context: RuleContext) -> Iterator[Finding]:
     yield from _at_run_time(context)
     for compilation in context.stack.variant.compilations:
@@ -34,9 +39,21 @@ def check(context: RuleContext) -> Iterator[Finding]:
         if not kind.base and (group := targets.of_cmake(extension.variables)):
             package, kit = extension.package, cuda.toolkit(extension.nvcc.version) if extension.nvcc else None
             yield from targets.check(context, CODE, package.name, group, kit, setting=targets.CMAKE, package=package)
-        elif "fetches-wheel" not in kind.traits and kind.trait("own-targets") not in extension.variables:
-            listed = extension.variables.get(VARIABLE) if kind.base and not kind.trait("own-targets") else ""
-            yield from _listed(context, extension, listed) if listed else _detected(context, extension)
+        elif not has_trait(extension.package, "fetches-wheel"):
+            yield from _extension(context, extension)
+
+
+def _extension(context: RuleContext, extension: Extension) -> Iterator[Finding]:
+    package = extension.package
+    own = package.kind.trait("own-targets") if has_trait(package, "own-targets") else ""
+    if own in extension.variables:
+        return
+    if has_trait(package, "default-targets"):
+        yield from _by_default(context, extension)
+    elif package.kind.base and not own and (listed := extension.variables.get(VARIABLE)):
+        yield from _listed(context, extension, listed)
+    else:
+        yield from _detected(context, extension, own or VARIABLE)
 
 
 def _at_run_time(context: RuleContext) -> Iterator[Finding]:
@@ -110,30 +127,34 @@ def _own_code(context: RuleContext, compilation: Compilation) -> Iterator[Findin
         )
 
 
-def _detected(context: RuleContext, extension: Extension) -> Iterator[Finding]:
+def _detected(context: RuleContext, extension: Extension, variable: str) -> Iterator[Finding]:
     """With no list the build asks the GPU, and torch lowers the answer to its own newest architecture."""
     package, nvcc, torch = extension.package, extension.nvcc, extension.torch
     kit = cuda.toolkit(nvcc.version) if nvcc and nvcc.version else None
     if not torch:
         return
-    variable = package.kind.trait("own-targets") or VARIABLE
     if context.stack.variant.image and not (torch.build and torch.build.origin == "image"):
         message = f"{package.name} is compiled during an image build, which sees no GPU, and {variable} is not set"
         symptom = "IndexError: list index out of range, or an extension without CUDA"
         yield caution(fault(CODE, package, message, help=f"set {variable} before this line", symptom=symptom))
     own = torch.build.kernels.sass if torch.build and torch.build.kernels else ()
-    by_torch = own and torch.version and not package.kind.trait("own-targets")
+    by_torch = own and torch.version and variable == VARIABLE
     clamps = by_torch and arch_list.builder(torch.version)[1]["clamps"]
     for gpu in context.gpus if kit else ():
         arch = min(gpu.arch, max(own).arch) if clamps else gpu.arch
         if kit and arch not in kit.archs:
-            finding = fault(
-                CODE,
-                package,
-                f"{package.name} is compiled with nvcc {kit.version}, which cannot target {gpu}",
-                cuda.evidence(f"CUDA {kit.version} targets {kit.archs[0]} to {kit.archs[-1]}", kit.row),
-                gpu=gpu,
-                library="nvcc",
-                symptom=f"nvcc fatal : Unsupported gpu architecture 'compute_{arch.sm}'",
-            )
-            yield finding
+            yield _beyond_nvcc(package, kit, gpu, f"nvcc fatal : Unsupported gpu architecture 'compute_{arch.sm}'")
+
+
+def _by_default(context: RuleContext, extension: Extension) -> Iterator[Finding]:
+    """Its set-up has a list of its own and asks no GPU, but that list can hold only what nvcc knows."""
+    kit = cuda.toolkit(extension.nvcc.version) if extension.nvcc and extension.nvcc.version else None
+    for gpu in context.gpus:
+        if kit and not any(Target(arch).cubin_runs_on(gpu.arch) for arch in kit.archs):
+            yield _beyond_nvcc(extension.package, kit, gpu, NO_KERNEL)
+
+
+def _beyond_nvcc(package: Package, kit: Toolkit, gpu: Gpu, symptom: str) -> Finding:
+    message = f"{package.name} is compiled with nvcc {kit.version}, which cannot target {gpu}"
+    evidence = cuda.evidence(f"CUDA {kit.version} targets {kit.archs[0]} to {kit.archs[-1]}", kit.row)
+    return fault(CODE, package, message, evidence, gpu=gpu, library="nvcc", symptom=symptom)

@@ -18,6 +18,7 @@ from envsolve.model.stack import Extension
 from envsolve.model.versions import major, minor
 from envsolve.needs import arch_list, source_builds
 from envsolve.needs.context import RuleContext, caution, fault, unmet
+from envsolve.rules.unknown_build import is_guessed
 
 CODE = "compiler-mismatch"
 
@@ -26,9 +27,9 @@ def check(context: RuleContext) -> Iterator[Finding]:
     for extension in context.stack.extensions:
         if extension.nvcc is None:
             yield _absent(context, extension)
-        elif "fetches-wheel" not in extension.package.kind.traits:
+        elif not source_builds.has_trait(extension.package, "fetches-wheel"):
             yield from _versions(context, extension)
-        for refusal in (own for own in source_builds.refusals(extension, context.matrix) if own.certain):
+        for refusal in (own for own in source_builds.refusals(extension, context.stack, context.matrix) if own.certain):
             yield fault(CODE, extension.package, refusal.cause, refusal.evidence, library="nvcc")
     stack = context.stack
     for compilation in stack.variant.compilations if stack.image and stack.system.complete else ():
@@ -72,7 +73,8 @@ def _versions(context: RuleContext, extension: Extension) -> Iterator[Finding]:
             library="nvcc",
             symptom="The detected CUDA version mismatches the version that was used to compile PyTorch",
         )
-        yield finding if row["checks_cuda"] and not torch.doubt else caution(finding)
+        sure = row["checks_cuda"] and not torch.doubt and not is_guessed(torch, context.stack)
+        yield finding if sure else caution(finding)
     if gcc and major(gcc.version) > kit.max_gcc:
         yield fault(
             CODE,

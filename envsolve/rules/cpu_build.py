@@ -4,7 +4,8 @@ PyPI's torch is CPU-only on Windows, and on Arm before 2.11. TensorFlow has no G
 and plain `jax` none anywhere. conda's CPU builds depend on no CUDA package, so when the CUDA pins match no CUDA build,
 the solver succeeds with the CPU one; `cpuonly` keeps it there.
 
-A CPU build that is asked for by name, beside another framework that uses the GPU, is only a note.
+A CPU build that is asked for by name, beside another framework that uses the GPU, is only a note. A
+jaxlib that only comes along with another package is a warning.
 
 Name the CUDA build outright, with a local version such as `+cu126` or a build string such as `*cuda*`.
 """
@@ -29,6 +30,12 @@ def check(context: RuleContext) -> Iterator[Finding]:
         plugged |= _may_be_unlisted(context.stack, package)
         if not (build and build.cpu_only and package.kind.role == "framework") or plugged:
             continue
+        # Its front is not followed when that only comes along, so an extra may yet bring the plugin.
+        bringer = next((own for own in present if own.name == package.via), None)
+        along = "plugins" in package.kind.traits and bringer and bringer.kind.role == "dependent"
+        along = along and not any(own.kind.trait("front-of") == package.project for own in present)
+        if along and package.pin and package.pin.extras:
+            continue
         asked, why = _why(context, package)
         finding = fault(
             CODE,
@@ -41,7 +48,7 @@ def check(context: RuleContext) -> Iterator[Finding]:
         if (asked and not context.gpus) or (beside and (asked or "cpu-too" in package.kind.traits)):
             yield caution(finding, "note")
         else:
-            yield finding if context.gpus or build.conda else caution(finding)
+            yield finding if (context.gpus or build.conda) and not along else caution(finding)
 
 
 def _forces_cpu(selector: Package, package: Package) -> bool:

@@ -17,20 +17,24 @@ from envsolve.matrix import cuda
 from envsolve.matrix.cuda import Toolkit
 from envsolve.model.findings import ALL, Finding
 from envsolve.model.machine import Driver
+from envsolve.model.stack import Package
 from envsolve.model.versions import major, numbers
-from envsolve.needs import jit, libraries
+from envsolve.needs import jit, libraries, source_builds
 from envsolve.needs.context import RuleContext, about, caution, fault
+from envsolve.rules.unknown_build import hedged
 
 CODE = "driver-too-old"
 _SYMPTOM = "CUDA driver version is insufficient for CUDA runtime version, or a silent fall back to the CPU"
 
 
+@hedged
 def check(context: RuleContext) -> Iterator[Finding]:
     driver = context.driver
     if not driver:
         return
     yield from _image(context, driver)
     yield from _newer_image(context, driver)
+    yield from _bindings(context, driver)
     for package in context.packages:
         version, build = libraries.cuda_in_use(context.stack, package), package.build
         kit = cuda.toolkit(version) if version else None
@@ -61,6 +65,32 @@ def check(context: RuleContext) -> Iterator[Finding]:
                 help=_help(floor),
                 symptom="CUDA error: device kernel image is invalid",
             )
+
+
+def _bindings(context: RuleContext, driver: Driver) -> Iterator[Finding]:
+    """Their version is that of the CUDA which they bind."""
+    for package in context.stack.packages.values():
+        binds = package.named and package.version and source_builds.has_trait(package, "cuda-driver")
+        kit = cuda.toolkit(str(major(package.version))) if binds else None
+        if kit and not _runs(context, driver, kit) and not _is_held_back(context, package):
+            floor = kit.floor(driver.windows)
+            yield fault(
+                CODE,
+                package,
+                f"{package.release} needs driver {floor} or newer, and the driver is {driver}",
+                cuda.evidence(f"CUDA {kit.version} needs driver {floor}", kit.row),
+                scope="its calls to the CUDA runtime",
+                floor=floor,
+                help=f"update the driver to {floor} or newer, or pin {package.name}<{major(package.version)}",
+                symptom="cudaErrorInsufficientDriver",
+            )
+
+
+def _is_held_back(context: RuleContext, package: Package) -> bool:
+    """Whether another package of its step bounds the bindings, which the resolver does not follow."""
+    names = context.matrix.with_trait("cuda-driver", "pip")
+    others = (need for own, need in context.needs if own is not package and own.step == package.step)
+    return package.floats and any(need.project in names for need in others)
 
 
 def _help(floor: str) -> str:
