@@ -1,24 +1,27 @@
-"""Which releases of a framework export a symbol. `data/exports/NAME.jsonl` holds 32-bit hashes, grouped by releases."""
+"""Which releases of a framework export a symbol.
+
+`data/exports/NAME.jsonl` holds the symbols' 32-bit hashes, with one line for each set of releases. A line stores the
+gaps between its sorted hashes, which compress better than the hashes do.
+"""
 
 from __future__ import annotations
 
 import json
 import os
-import struct
 import zlib
-from base64 import b64decode, b64encode
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache
+from itertools import accumulate, pairwise
 
 from envsolve.binaries.containers import library_at
 from envsolve.binaries.search import LibrarySearch
 from envsolve.matrix.tables import DATA, read_rows, table
 from envsolve.model.versions import order
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -61,13 +64,8 @@ def hashed(symbol: str) -> int:
     return zlib.crc32(symbol.encode())
 
 
-def packed(hashes: Collection[int]) -> str:
-    return b64encode(struct.pack(f"<{len(hashes)}I", *sorted(hashes))).decode()
-
-
-def unpacked(text: str) -> tuple[int, ...]:
-    data = b64decode(text)
-    return struct.unpack(f"<{len(data) // 4}I", data)
+def _gaps(hashes: Iterable[int]) -> list[int]:
+    return [high - low for low, high in pairwise([0, *sorted(hashes)])]
 
 
 def dumps(by_release: Mapping[str, Iterable[int]]) -> str:
@@ -79,8 +77,9 @@ def dumps(by_release: Mapping[str, Iterable[int]]) -> str:
     groups: dict[int, list[int]] = defaultdict(list)
     for symbol, bits in holders.items():
         groups[bits].append(symbol)
-    lines = [[f"{bits:x}", packed(symbols)] for bits, symbols in sorted(groups.items())]
-    return "".join(json.dumps(line) + "\n" for line in [{"format": FORMAT, "releases": releases}, *lines])
+    header = {"format": FORMAT, "releases": releases}
+    lines = [[f"{bits:x}", _gaps(symbols)] for bits, symbols in sorted(groups.items())]
+    return "".join(json.dumps(line, separators=(",", ":")) + "\n" for line in [header, *lines])
 
 
 def path(name: str, folder: str = DATA) -> str:
@@ -94,8 +93,8 @@ def read(name: str, folder: str = DATA) -> ExportTable:
     except FileNotFoundError:
         return ExportTable((), {})
     holders: dict[int, int] = {}
-    for bits, symbols in lines:
-        holders.update(dict.fromkeys(unpacked(symbols), int(bits, 16)))
+    for bits, gaps in lines:
+        holders.update(dict.fromkeys(accumulate(gaps), int(bits, 16)))
     return ExportTable(tuple(header["releases"]), holders)
 
 
