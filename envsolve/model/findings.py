@@ -15,7 +15,7 @@ ALL = "all"
 """The scope of a need that ordinary use depends on. Any other scope names the one feature that does."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Evidence:
     """A fact that a finding rests on. An inferred fact alone never makes an error."""
 
@@ -24,9 +24,12 @@ class Evidence:
     source: str
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Need:
-    """Something that a build cannot do without. `model/needs.py` has the kinds."""
+    """Something that a build cannot do without. `model/needs.py` has the kinds.
+
+    They inherit their comparison and `repr` from here, since generating these for each kind slows every start.
+    """
 
     code: str
     """The code of the finding that reports it unmet."""
@@ -36,8 +39,17 @@ class Need:
     subject: str = ""
     """What is needed, for the kinds that have no field of their own for it."""
 
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+    def __hash__(self) -> int:
+        return hash(tuple(vars(self).values()))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({vars(self)})"
+
+
+@dataclass(frozen=True, kw_only=True)
 class Finding:
     """An unmet need, or one thing worth knowing. Its words are for people; logic reads the other fields."""
 

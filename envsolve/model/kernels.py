@@ -16,7 +16,7 @@ _TEGRA = frozenset({32, 53, 62, 72, 87, 88, 101, 110})
 _THOR = frozenset({101, 110})
 
 
-@dataclass(frozen=True, slots=True, order=True)
+@dataclass(frozen=True, order=True)
 class Arch:
     """A compute capability; sm_86 is Arch(8, 6)."""
 

@@ -12,7 +12,7 @@ ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
 """A folder that holds one of these is a Python environment."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Gpu:
     """One board, or only a compute capability."""
 
@@ -27,7 +27,7 @@ class Gpu:
         return self.name if self.name == str(self.arch) else f"{self.name} ({self.arch})"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Driver:
     """An NVIDIA driver. A bare branch such as `535` stands for that branch's newest release."""
 
@@ -45,7 +45,7 @@ class Driver:
         return self.version
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class System:
     """What lies outside the Python environment, in an image or on a host. Empty means absent or unknown."""
 
@@ -63,7 +63,7 @@ class System:
     """The driver number of a forward-compatibility libcuda (`cuda-compat`) that lies on the loader's path."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Machine:
     """One kind of machine, probed or declared. With no GPUs, only what needs no GPU can be judged."""
 

@@ -18,7 +18,7 @@ class DriverNeed(Need):
     """A driver that is new enough. The subject is the oldest version that will do."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class LibraryNeed(Need):
     """A copy of a CUDA library, or a compiler, from a package, the base image or the host."""
 
@@ -27,7 +27,7 @@ class LibraryNeed(Need):
     """False when there is no copy that the package can load at all, rather than one of the wrong version."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class SonameNeed(LibraryNeed):
     """A library that a scanned build asks for by name."""
 
@@ -41,7 +41,7 @@ class OwnCopyNeed(Need):
     """The wheel's own copy of a library, the subject, which another on LD_LIBRARY_PATH displaces."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True, init=False, eq=False, repr=False)
+@dataclass(frozen=True, kw_only=True, init=False, eq=False, repr=False)
 class PackageNeed(Need):
     """Something that another package must be, if it is installed."""
 
@@ -55,7 +55,7 @@ class PackageNeed(Need):
         raise NotImplementedError
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ReleaseNeed(PackageNeed):
     """A release within a PEP 440 range."""
 
@@ -90,7 +90,7 @@ class SymbolNeed(ReleaseNeed):
         return bool(rebuilt and not self.constraint.startswith("!=")) or ReleaseNeed.met_by(self, other)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class CudaNeed(PackageNeed):
     """A build for one of these CUDA releases, or for no GPU. With none listed, only a CPU build will do."""
 
@@ -108,7 +108,7 @@ class CudaNeed(PackageNeed):
         return major(other.cuda) in map(major, self.cudas)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class KnownConflict(PackageNeed):
     """Any wheel but those within a range, beside which the package is known to fail."""
 

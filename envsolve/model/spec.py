@@ -149,7 +149,7 @@ class Gap(NamedTuple):
     """For `not-judged`: the file, option or step in question, as a report names it."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, repr=False)
 class Spec:
     """A file, with the files that it includes."""
 

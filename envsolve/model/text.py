@@ -21,7 +21,7 @@ _MARKED = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Span:
     """The characters `start:end` of a document's text; `line` and `column` give `start`, counted from 1."""
 

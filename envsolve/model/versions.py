@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from packaging.specifiers import SpecifierSet
 
 Numbers = tuple[int, ...]
+_PLAIN = re.compile(r"(?:[<>]=?|([=!]=))\d{1,9}(?:\.\d{1,9})*(?(1)(?:\.\*)?|(?:\.dev0)?)", re.ASCII)
+"""A clause of plain numbers, such as `>=1.7.dev0` or `==2.*`. conda reads it as pip does, and loads sooner."""
 
 
 @cache
@@ -61,6 +63,8 @@ def pip_allows(constraint: str, version: str) -> bool:
     """Whether a PEP 440 specifier set admits a version. Pre-releases are the caller's concern."""
     if not constraint:
         return True
+    if version.replace(".", "").isdecimal() and all(map(_PLAIN.fullmatch, [f">{version}", *constraint.split(",")])):
+        return conda_allows(constraint, version)
     try:
         return _specifiers(constraint).contains(_version(version), prereleases=True)
     except ValueError:  # Outside PEP 440, only the same text matches.

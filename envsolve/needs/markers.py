@@ -9,7 +9,7 @@ from typing import NamedTuple
 from envsolve.model.build import Build
 from envsolve.model.versions import numbers, pip_allows
 
-_EQUALITY = re.compile(r'(sys_platform|platform_system|platform_machine) ([=!]=) "(\w+)"')
+_EQUALITY = r'(sys_platform|platform_system|platform_machine) ([=!]=) "(\w+)"'
 _PLATFORMS = {
     "linux-64": ("linux", "Linux", "posix", "x86_64"),
     "linux-aarch64": ("linux", "Linux", "posix", "aarch64"),
@@ -63,7 +63,7 @@ def _holds(marker: str, python: str, platform: str, extra: str) -> bool:
         "platform_machine": processor,
         "extra": extra,
     }
-    plain = [_EQUALITY.fullmatch(term) for term in marker.split(" and ")]
+    plain = [re.fullmatch(_EQUALITY, term) for term in marker.split(" and ")]
     if all(plain):  # What wheels mostly say, without the cost of importing packaging.
         return all((environment[term[1]] == term[3]) == (term[2] == "==") for term in plain if term)
     from packaging.markers import Marker

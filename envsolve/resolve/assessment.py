@@ -25,7 +25,7 @@ from envsolve.rules import (
     unreadable_line,
 )
 
-_INLINE = re.compile(r"#\s*envsolve:\s*ignore(?:\[([^\]]*)\])?", re.IGNORECASE)
+_INLINE = r"(?i)#\s*envsolve:\s*ignore(?:\[([^\]]*)\])?"
 
 
 class JudgedStack(NamedTuple):
@@ -165,5 +165,5 @@ def _ignored_inline(finding: Finding, documents: Mapping[str, Document]) -> bool
         first -= 1
     above = [document.line(number - 1) for number in (finding.line, first) if number > 1]
     lines = [document.line(finding.line), *(line for line in above if line.lstrip().startswith("#"))]
-    matches = filter(None, map(_INLINE.search, lines))
+    matches = filter(None, (re.search(_INLINE, line) for line in lines))
     return any(match[1] is None or finding.code in re.split(r"[\s,]+", match[1].lower()) for match in matches)

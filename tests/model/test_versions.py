@@ -12,13 +12,15 @@ versions = st.lists(st.integers(0, 3), min_size=1, max_size=4).map(lambda parts:
 clauses = st.one_of(
     st.tuples(st.sampled_from(["<", "<=", ">", ">=", "==", "!="]), versions).map("".join),
     st.tuples(st.sampled_from(["==", "!="]), versions, st.just(".*")).map("".join),
+    st.tuples(st.sampled_from(["<", "<=", ">", ">="]), versions, st.just(".dev0")).map("".join),
 )
 
 
 @settings(derandomize=True, max_examples=500, deadline=None)
-@given(st.lists(clauses, min_size=1, max_size=3).map(",".join), versions, st.sampled_from(["", "+cu118"]))
-def test_plain_versions_match_as_packaging_has_it(constraint, version, local):
-    assert pip_allows(constraint, version + local) == SpecifierSet(constraint).contains(version + local)
+@given(st.lists(clauses, min_size=1, max_size=3).map(",".join), versions, st.sampled_from(["", "+cu118", ".dev0"]))
+def test_plain_versions_match_as_packaging_has_it(constraint, version, suffix):
+    expected = SpecifierSet(constraint).contains(version + suffix, prereleases=True)
+    assert pip_allows(constraint, version + suffix) == expected
 
 
 def test_order():

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import islice
 from typing import Literal
 
@@ -34,7 +34,7 @@ _SOURCES: dict[str, Literal["index", "extra-index", "find-links"]] = {
 _IGNORED = ("trusted-host", "use-feature", "hash", "config-settings", "global-option", "install-option")
 _WITH_VALUE = frozenset({*_SHORT.values(), *_SOURCES, *_IGNORED, "no-binary", "only-binary"})
 _FLAGS = frozenset({"no-index", "pre", "prefer-binary", "require-hashes"})
-_WORD = re.compile(r"""(?:[^\s"']|"[^"]*"|'[^']*')+""")
+_WORD = r"""(?:[^\s"']|"[^"]*"|'[^']*')+"""
 _VARIABLE = re.compile(r"\$\{([A-Z0-9_]+)\}")
 _VERSION_LIKE = r"cpu|[a-z]{0,4}\d{1,4}(?:\.\d{1,4}){0,3}(?:\+\w{1,12})?"
 
@@ -57,7 +57,7 @@ def include(
     path: str, context: Context, *, variables: Mapping[str, str] | None = None
 ) -> tuple[tuple[Pin, ...], tuple[Source, ...], tuple[Gap, ...]]:
     """What `pip install -r PATH` takes from a file; `variables` fill its `${NAME}`s."""
-    found = Requirements(context, os.path.dirname(path), variables or {})
+    found = Requirements(context, os.path.dirname(path), variables)
     found.add_document(context.load_included(path))
     return tuple(found.pins), tuple(found.sources), tuple(found.gaps)
 
@@ -101,24 +101,21 @@ def _entries(document: Document, count: int, characters: int) -> list[tuple[int,
     return entries
 
 
-@dataclass(eq=False, repr=False)
 class Requirements:
-    """What one run of pip is given, gathered entry by entry."""
+    """What one run of pip is given, gathered entry by entry. Local paths are relative to `directory`."""
 
-    context: Context
-    directory: str
-    """Where pip is taken to run, which is what local paths are relative to."""
-    variables: Mapping[str, str] = field(default_factory=dict)
-    installer: str = "pip"
-    pins: list[Pin] = field(default_factory=list)
-    sources: list[Source] = field(default_factory=list)
-    gaps: list[Gap] = field(default_factory=list)
-    options: set[str] = field(default_factory=set)
-    documents: dict[str, Document] = field(default_factory=dict)
-    _count: int = 0
-    _characters: int = 0
-    _open: list[str] = field(default_factory=list)
-    _done: set[tuple[str, bool]] = field(default_factory=set)
+    def __init__(
+        self, context: Context, directory: str, variables: Mapping[str, str] | None = None, installer: str = "pip"
+    ) -> None:
+        self.context, self.directory, self.variables, self.installer = context, directory, variables or {}, installer
+        self.pins: list[Pin] = []
+        self.sources: list[Source] = []
+        self.gaps: list[Gap] = []
+        self.options: set[str] = set()
+        self.documents: dict[str, Document] = {}
+        self._count = self._characters = 0
+        self._open: list[str] = []
+        self._done: set[tuple[str, bool]] = set()
 
     def step(self, span: Span) -> Step:
         installer: Installer = "uv" if self.installer == "uv" else "pip"
@@ -236,7 +233,7 @@ class Requirements:
 def _options(text: str) -> list[tuple[str, int, int]]:
     """Each option's long name, with the bounds of its value or, for a flag, of itself."""
     found: list[tuple[str, int, int]] = []
-    words = _WORD.finditer(text)
+    words = re.finditer(_WORD, text)
     for word in words:
         name, start = _option_name(word[0])
         start, end = word.start() + start, word.end()
