@@ -31,8 +31,12 @@ def text_of(path: str, limit: int = 2**16) -> str:
 
 
 def names_in(directory: str) -> list[str]:
+    return sorted(_unsorted(directory))
+
+
+def _unsorted(directory: str) -> list[str]:
     try:
-        return sorted(os.listdir(directory))
+        return os.listdir(directory)
     except (OSError, ValueError):
         return []
 
@@ -101,7 +105,7 @@ def holds_cuda(environ: Mapping[str, str]) -> bool:
     NVIDIA's `base` images do.
     """
     marks = ("libnvrtc.so.", "libcublas.so.", *(["libcudart.so."] if environ.get("CUDA_VERSION") else []))
-    listing = "/".join(["", *chain.from_iterable(map(names_in, library_directories(environ)))])
+    listing = "/".join(["", *chain.from_iterable(map(_unsorted, library_directories(environ)))])
     return any(f"/{mark}" in listing for mark in marks)
 
 

@@ -10,7 +10,7 @@ import json
 import os
 import re
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cache, cached_property, lru_cache
@@ -26,6 +26,7 @@ from envsolve.model.versions import canonical, order
 _SHIPPED = (os.path.join(tables.DATA, "documented"), os.path.join(tables.DATA, "builds"))
 _CUDA_SUFFIX = re.compile(r"-(?:cu|cuda-?)\d+x?$")
 _VERSION_AT = len('{"version": "')
+_LONGEST_HEADER = 200
 _GPU_KEY = re.compile(r'"(?:sass|cuda|links|opens|unscanned)": ')
 
 
@@ -48,7 +49,9 @@ class Matrix(PackageTables):
         self.releases = cache(self._releases)
         self.builds = cache(self._builds)
         self._allowed = lru_cache(maxsize=4096)(self._allowed_by)
+        self.updated = cache(self._updated)
         self._layers = cache(self._read_layers)
+        self._overlaid = cache(self._read_overlaid)
         self._implied = ImpliedBuilds(self, cache(self._stored))
 
     def with_rows(self, builds: Iterable[Build] = (), images: Iterable[Image] = ()) -> Matrix:
@@ -62,9 +65,11 @@ class Matrix(PackageTables):
         stored = [name for folder in (*self._folders, self._overlay) for name in tables.row_files(folder)]
         return frozenset(stored + [build.name for build in self._extra])
 
-    def updated(self, name: str = "") -> str:
+    def _updated(self, name: str = "") -> str:
         """The day on which a distribution's rows were last refreshed; by default, torch's."""
-        return self._layers(name or self.extension_base)[1]
+        name = name or self.extension_base
+        headers = (text.partition("\n")[0] for text in self._shipped(name, _LONGEST_HEADER))
+        return max([*(json.loads(header)["updated"] for header in headers), self._overlaid(name)[1]])
 
     def image(self, reference: str) -> Image | None:
         """What a base image holds: the last private image that matches, or else what its tag tells."""
@@ -93,7 +98,7 @@ class Matrix(PackageTables):
 
     def _from_rows(self, name: str, ecosystem: str) -> PackageRole | None:
         """A package that no table describes is what its builds show it to be."""
-        entries = [entry for same in self._layers(name)[0].values() for entry in same]
+        entries = [entry for same in self._layers(name).values() for entry in same]
         own = [entry for entry in entries if _is_conda(entry) == (ecosystem == "conda")]
         if not own:
             return None
@@ -109,7 +114,7 @@ class Matrix(PackageTables):
 
     def _releases(self, name: str) -> tuple[str, ...]:
         """The versions of a distribution, newest first."""
-        versions = {*self._layers(name)[0], *self.partners(name)}
+        versions = {*self._layers(name), *self.partners(name)}
         return tuple(sorted(versions, key=lambda version: (order(version), version), reverse=True))
 
     def allowed(self, pin: Pin) -> tuple[str, ...]:
@@ -126,26 +131,27 @@ class Matrix(PackageTables):
         return self._implied.complete(name, version)
 
     def _stored(self, name: str, version: str) -> tuple[Build, ...]:
-        entries = self._layers(name)[0].get(version, ())
+        entries = self._layers(name).get(version, ())
         parsed = (rows.from_row(name, json.loads(entry)) if isinstance(entry, str) else entry for entry in entries)
         return tuple({rows.identity(build): build for build in parsed}.values())
 
-    def _read_layers(self, name: str) -> tuple[dict[str, list[str | Build]], str]:
-        """Rows by version, the shipped ones still unparsed, and the latest date among the files."""
+    def _read_layers(self, name: str) -> dict[str, list[str | Build]]:
+        """Rows by version, the shipped ones still unparsed."""
         entries: dict[str, list[str | Build]] = {}
-        dates = [""]
-        if name not in self.names:
-            return entries, ""
-        for folder in self._folders:
-            with suppress(FileNotFoundError):
-                header, *lines = tables.read_rows(os.path.join(folder, f"{name}.jsonl")).rstrip().split("\n")
-                dates.append(json.loads(header)["updated"])
-                for line in lines:
-                    entries.setdefault(line[_VERSION_AT : line.index('"', _VERSION_AT)], []).append(line)
-        overlay, date = _read_overlay(self._overlay, name) if self._overlay else ([], "")
-        for build in (*overlay, *(build for build in self._extra if build.name == name)):
+        for text in self._shipped(name):
+            for line in text.rstrip().split("\n")[1:]:
+                entries.setdefault(line[_VERSION_AT : line.index('"', _VERSION_AT)], []).append(line)
+        for build in (*self._overlaid(name)[0], *(build for build in self._extra if build.name == name)):
             entries.setdefault(build.version, []).append(build)
-        return entries, max(*dates, date)
+        return entries
+
+    def _shipped(self, name: str, size: int | None = None) -> Iterator[str]:
+        for folder in self._folders if name in self.names else ():
+            with suppress(FileNotFoundError):
+                yield tables.read_rows(os.path.join(folder, f"{name}.jsonl"), size)
+
+    def _read_overlaid(self, name: str) -> tuple[list[Build], str]:
+        return _read_overlay(self._overlay, name) if self._overlay and name in self.names else ([], "")
 
 
 def _is_conda(entry: str | Build) -> bool:

@@ -28,15 +28,15 @@ def rows_holding(name: str, text: str) -> list[dict[str, str]]:
     return [dict(zip(header, row, strict=True)) for row in rows]
 
 
-def read_rows(path: str) -> str:
-    """The text of a JSON Lines file, which a wheel holds compressed. Raises FileNotFoundError."""
+def read_rows(path: str, size: int | None = None) -> str:
+    """The text of a JSON Lines file, or only its start. A wheel holds it compressed. Raises FileNotFoundError."""
     if os.path.exists(path):
         with open(path, encoding="utf-8", errors="replace") as file:
-            return file.read()
+            return file.read(size)
     import zlib
 
     with open(f"{path}.gz", "rb") as packed:
-        return zlib.decompress(packed.read(), _GZIP).decode()
+        return zlib.decompressobj(_GZIP).decompress(packed.read(), size or 0).decode(errors="replace")
 
 
 def row_files(folder: str) -> list[str]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from envsolve.model.text import Span
+from envsolve.model.value import Value
 
 Basis = Literal["measured", "documented", "inferred"]
 Severity = Literal["error", "warning", "note"]
@@ -15,8 +16,8 @@ ALL = "all"
 """The scope of a need that ordinary use depends on. Any other scope names the one feature that does."""
 
 
-@dataclass(frozen=True)
-class Evidence:
+@dataclass(frozen=True, eq=False, repr=False)
+class Evidence(Value):
     """A fact that a finding rests on. An inferred fact alone never makes an error."""
 
     claim: str
@@ -25,11 +26,8 @@ class Evidence:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Need:
-    """Something that a build cannot do without. `model/needs.py` has the kinds.
-
-    They inherit their comparison and `repr` from here, since generating these for each kind slows every start.
-    """
+class Need(Value):
+    """Something that a build cannot do without. `model/needs.py` has the kinds."""
 
     code: str
     """The code of the finding that reports it unmet."""
@@ -39,18 +37,9 @@ class Need:
     subject: str = ""
     """What is needed, for the kinds that have no field of their own for it."""
 
-    def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and vars(other) == vars(self)
 
-    def __hash__(self) -> int:
-        return hash(tuple(vars(self).values()))
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({vars(self)})"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Finding:
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Finding(Value):
     """An unmet need, or one thing worth knowing. Its words are for people; logic reads the other fields."""
 
     code: str

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal, NamedTuple
 
+from envsolve.model.value import Value
 from envsolve.model.versions import numbers
 
 Fit = Literal["native", "jit", "ptx-too-new", "none"]
@@ -16,8 +17,8 @@ _TEGRA = frozenset({32, 53, 62, 72, 87, 88, 101, 110})
 _THOR = frozenset({101, 110})
 
 
-@dataclass(frozen=True, order=True)
-class Arch:
+@dataclass(frozen=True, order=True, repr=False)
+class Arch(Value):
     """A compute capability; sm_86 is Arch(8, 6)."""
 
     major: int

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from envsolve.model.kernels import Arch
+from envsolve.model.value import Value
 from envsolve.model.versions import numbers
 
 PLATFORMS = ("linux-64", "linux-aarch64", "win-64")
@@ -12,8 +13,8 @@ ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
 """A folder that holds one of these is a Python environment."""
 
 
-@dataclass(frozen=True)
-class Gpu:
+@dataclass(frozen=True, eq=False, repr=False)
+class Gpu(Value):
     """One board, or only a compute capability."""
 
     name: str
@@ -27,8 +28,8 @@ class Gpu:
         return self.name if self.name == str(self.arch) else f"{self.name} ({self.arch})"
 
 
-@dataclass(frozen=True)
-class Driver:
+@dataclass(frozen=True, eq=False, repr=False)
+class Driver(Value):
     """An NVIDIA driver. A bare branch such as `535` stands for that branch's newest release."""
 
     version: str
@@ -45,8 +46,8 @@ class Driver:
         return self.version
 
 
-@dataclass(frozen=True)
-class System:
+@dataclass(frozen=True, eq=False, repr=False)
+class System(Value):
     """What lies outside the Python environment, in an image or on a host. Empty means absent or unknown."""
 
     cuda: str = ""
@@ -63,8 +64,8 @@ class System:
     """The driver number of a forward-compatibility libcuda (`cuda-compat`) that lies on the loader's path."""
 
 
-@dataclass(frozen=True)
-class Machine:
+@dataclass(frozen=True, eq=False, repr=False)
+class Machine(Value):
     """One kind of machine, probed or declared. With no GPUs, only what needs no GPU can be judged."""
 
     gpus: tuple[Gpu, ...] = ()

@@ -25,16 +25,14 @@ class LibraryNeed(Need):
     library: str
     found: bool = True
     """False when there is no copy that the package can load at all, rather than one of the wrong version."""
-
-
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class SonameNeed(LibraryNeed):
-    """A library that a scanned build asks for by name."""
-
     wheels: tuple[str, ...] = ()
     """Requirements that would put it, and the build's other missing libraries, within its reach; empty if none do."""
     folders: tuple[str, ...] = ()
     """What must then be on LD_LIBRARY_PATH, for a build that does not look into wheels."""
+
+
+class SonameNeed(LibraryNeed):
+    """A library that a scanned build asks for by name. Only this kind fills in `wheels` and `folders`."""
 
 
 class OwnCopyNeed(Need):

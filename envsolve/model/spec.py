@@ -9,6 +9,7 @@ from envsolve.model.build import Build
 from envsolve.model.compilation import Compilation
 from envsolve.model.machine import System
 from envsolve.model.text import Document, Span
+from envsolve.model.value import Value
 from envsolve.model.versions import conda_allows, pip_allows
 
 Ecosystem = Literal["pip", "conda", "apt"]
@@ -149,8 +150,8 @@ class Gap(NamedTuple):
     """For `not-judged`: the file, option or step in question, as a report names it."""
 
 
-@dataclass(frozen=True, repr=False)
-class Spec:
+@dataclass(frozen=True, eq=False, repr=False)
+class Spec(Value):
     """A file, with the files that it includes."""
 
     path: str

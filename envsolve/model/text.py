@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from envsolve.model.errors import InputError
+from envsolve.model.value import Value
 
 _MARKED = {
     codecs.BOM_UTF8: "utf-8",
@@ -21,8 +22,8 @@ _MARKED = {
 }
 
 
-@dataclass(frozen=True)
-class Span:
+@dataclass(frozen=True, eq=False, repr=False)
+class Span(Value):
     """The characters `start:end` of a document's text; `line` and `column` give `start`, counted from 1."""
 
     file: str
@@ -32,7 +33,7 @@ class Span:
     end: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Document:
     """A decoded file. Line ends are as they were, and `encode` gives the same bytes back."""
 

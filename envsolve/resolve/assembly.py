@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 
 from envsolve.matrix.catalogue import Matrix
 from envsolve.model.build import Build, Image
@@ -14,7 +13,7 @@ from envsolve.model.stack import SCANNED, Extension, LibraryCopy, MissingBuild, 
 from envsolve.model.versions import holds_no_version
 from envsolve.needs import libraries
 from envsolve.needs.markers import Interpreter
-from envsolve.resolve import described, wheels
+from envsolve.resolve import described
 
 
 def assemble(variant: Variant, machine: Machine, image: Image | None, python: str, matrix: Matrix) -> Stack:
@@ -30,22 +29,18 @@ def assemble(variant: Variant, machine: Machine, image: Image | None, python: st
     return build.stack()
 
 
-@dataclass(eq=False, repr=False)
 class _Assembly:
     """An environment as it grows."""
 
-    variant: Variant
-    image: Image | None
-    system: System
-    interpreter: Interpreter
-    matrix: Matrix
-    present: dict[str, Package] = field(default_factory=dict)
-    shadowed: list[Package] = field(default_factory=list)
-    misses: list[MissingBuild] = field(default_factory=list)
-    extensions: list[Extension] = field(default_factory=list)
-    held: list[LibraryCopy] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
+    def __init__(
+        self, variant: Variant, image: Image | None, system: System, interpreter: Interpreter, matrix: Matrix
+    ) -> None:
+        self.variant, self.image, self.system = variant, image, system
+        self.interpreter, self.matrix = interpreter, matrix
+        self.present: dict[str, Package] = {}
+        self.shadowed: list[Package] = []
+        self.misses: list[MissingBuild] = []
+        self.extensions: list[Extension] = []
         span = self.variant.image.span if self.variant.image and self.image else None
         self.held = libraries.of_system(self.system, self.image.reference if self.image else "this system", span)
         same_python = not self.image or self.image.python in ("", self.interpreter.python)
@@ -92,8 +87,10 @@ class _Assembly:
             pins = [pin for pin in pins if pin.overrides] or (pins[-1:] if step.installer == "conda" else pins)
             constraint = ",".join(dict.fromkeys(pin.constraint for pin in pins))
             if "," in constraint and holds_no_version(constraint) and not all(pin.only_constrains for pin in pins):
+                from envsolve.resolve.wheels import no_version
+
                 role = self.matrix.role(name, pins[0].ecosystem) or PackageRole(name, "dependency")
-                yield MissingBuild(pins[-1], number, role, *wheels.no_version(pins[-1]._replace(constraint=constraint)))
+                yield MissingBuild(pins[-1], number, role, *no_version(pins[-1]._replace(constraint=constraint)))
 
     def _add(self, package: Package) -> None:
         earlier = self.present.get(package.project)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from envsolve.matrix import places
@@ -49,18 +48,13 @@ def install(
     return _CondaRun(number, CondaBuilds(step, pins, roles, present, interpreter, matrix)).result()
 
 
-@dataclass(eq=False, repr=False)
 class _CondaRun:
     """conda's order of preference, for one step."""
 
-    number: int
-    builds: CondaBuilds
-
-    def __post_init__(self) -> None:
-        self.step, self.matrix, self.interpreter = self.builds.step, self.builds.matrix, self.builds.interpreter
-        self.named = [
-            (pin, self.builds.roles[pin.name]) for pin in self.builds.pins.values() if not pin.only_constrains
-        ]
+    def __init__(self, number: int, builds: CondaBuilds) -> None:
+        self.number, self.builds = number, builds
+        self.step, self.matrix, self.interpreter = builds.step, builds.matrix, builds.interpreter
+        self.named = [(pin, builds.roles[pin.name]) for pin in builds.pins.values() if not pin.only_constrains]
 
     def result(self) -> tuple[list[Package], list[MissingBuild]]:
         found: dict[str, Package] = {}
