@@ -33,7 +33,7 @@ def census() -> str:
         groups[family, _SOURCES.get(build.origin, build.origin.removeprefix("conda:"))].append(build)
     lines: list[tuple[str, ...]] = [_HEADER, ("---",) * 3 + ("--:",) * 6]
     for (name, source), members in sorted(groups.items()):
-        versions = sorted({build.version for build in members}, key=order)
+        versions = sorted({build.version for build in members}, key=lambda version: (order(version), version))
         span = versions[0] if len(versions) == 1 else f"{versions[0]} to {versions[-1]}"
         lines.append((f"`{name}`", source, span, *_counts(members)))
     lines.append(("All", "", "", *_counts(list(builds.values()))))

@@ -14,7 +14,7 @@ from envsolve.model.build import Build
 from envsolve.model.findings import ALL, Evidence
 from envsolve.model.needs import CudaNeed, KnownConflict, PackageNeed, ReleaseNeed, SymbolNeed
 from envsolve.model.stack import CUDNN, Package, PackageRole, Stack
-from envsolve.model.versions import holds_no_version, minor, numbers, order, pip_allows
+from envsolve.model.versions import minor, numbers, order, pip_allows
 from envsolve.needs import requirements
 from envsolve.needs.markers import Interpreter
 
@@ -47,24 +47,7 @@ def _declared(package: Package, stack: Stack, matrix: Matrix) -> Iterator[Releas
     build = package.build
     if not build or (build.conda and build.origin != UNKNOWN_CHANNEL):
         return
-    needs = _of_wheel(build, package.extras, Interpreter(stack.python, stack.platform), matrix)
-    yield from (need for need in needs if not _backtracks(package, need, stack, matrix))
-
-
-def _backtracks(package: Package, need: ReleaseNeed, stack: Stack, matrix: Matrix) -> bool:
-    """Whether the installer finds a release that suits its step's pin on a front. The resolver takes the newest."""
-    role = matrix.role(need.name, "pip") if package.floats and package.kind.role == "dependent" else None
-    if not (role and role.role == "front") or package.step < 0:
-        return False
-    step, python = stack.variant.steps[package.step], Interpreter(stack.python, stack.platform)
-    stated = [pin.constraint for pin in step.pins if pin.name == need.name and pin.constraint]
-    own = [pin for pin in step.pins if pin.name == package.name]
-    for build in matrix.builds(package.name) if stated and "no-deps" not in step.options else ():
-        wanted = [other.constraint for other in _of_wheel(build, (), python, matrix) if other.name == need.name]
-        together = ",".join(filter(None, stated + wanted))
-        if all(pin.allows(build.version) for pin in own) and not holds_no_version(together):
-            return True
-    return False
+    yield from _of_wheel(build, package.extras, Interpreter(stack.python, stack.platform), matrix)
 
 
 @lru_cache(maxsize=2048)

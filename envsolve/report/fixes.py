@@ -141,6 +141,6 @@ def _long_path(word: str) -> bool:
 def _new_words(line: str, other: str) -> str:
     """What one line has and the other lacks, without list marks, quotes or comments."""
     texts = (re.sub(r"(?<=\s)\[(.*)\],?\s*$", r"\1", hidden(text).split(" #")[0]) for text in (line, other))
-    own, known = ([word.strip("\"',\\") for word in text.split()] for text in texts)
+    own, known = ([word.strip(",\\") for word in re.sub("[\"']", "", text).split()] for text in texts)
     common = {*known, "", "-"}
     return " ".join(word for word in own if word not in common)

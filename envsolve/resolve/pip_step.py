@@ -187,7 +187,8 @@ class _PipRun:
         for pin in requires:
             role = self._role(pin)
             # Neither a library that no rule asks about nor a JAX that only comes along bears on the GPU.
-            if (role.role in ("provider", "front") and not role.supplies) or pin.name == pick.name:
+            comes_along = role.role == "front" and pin.name not in self.stated and "cuda" not in " ".join(pin.extras)
+            if comes_along or (role.role == "provider" and not role.supplies) or pin.name == pick.name:
                 continue
             own = self.stated.get(pin.name, ())
             overridden = any(other.overrides for other in own)

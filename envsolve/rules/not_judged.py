@@ -26,7 +26,6 @@ from collections.abc import Iterator
 
 from envsolve.matrix.labels import is_gpu_image
 from envsolve.model.findings import Finding, Severity
-from envsolve.model.needs import ReleaseNeed
 from envsolve.model.spec import Gap
 from envsolve.model.stack import SCANNED
 from envsolve.model.text import Span
@@ -57,7 +56,6 @@ def check(context: RuleContext) -> Iterator[Finding]:
     yield from _unjudged(context)
     yield from _checkouts(context)
     yield from _unfollowed_extras(context)
-    yield from _unfollowed_fronts(context)
     yield from _unused_toolkit(context)
     for pin in unknowns.marked_pins(context):
         help = _SCAN if pin.ecosystem == "pip" and not (pin.url and not pin.build) else _INSTALLED
@@ -108,19 +106,6 @@ def _unfollowed_extras(context: RuleContext) -> Iterator[Finding]:
         if absent := sorted({role.project for role in roles if role.computes} - stack.packages.keys()):
             message = f"{package.name}[{_EVERY_EXTRA}] may bring {listed(absent)}, and that extra was not followed"
             yield _finding(package.name, message, _SOLVE, package.span)
-
-
-def _unfollowed_fronts(context: RuleContext) -> Iterator[Finding]:
-    """The resolver leaves out a front that only comes along, even with an extra that brings its plugin."""
-    stack = context.stack
-    for package, need in context.needs:
-        if not (isinstance(need, ReleaseNeed) and need.extras and package.named) or need.project in stack.packages:
-            continue
-        role, step = context.matrix.role(need.name, "pip"), stack.variant.steps[package.step]
-        if role and role.role == "front" and not (step.resolved or "no-deps" in step.options):
-            wanted = f"{need.name}[{','.join(need.extras)}]"
-            message = f"{package.name} brings {wanted}, which was not followed"
-            yield _finding(package.name, message, f"name `{wanted}` in the spec", package.span)
 
 
 def _unused_toolkit(context: RuleContext) -> Iterator[Finding]:

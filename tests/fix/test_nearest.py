@@ -216,3 +216,11 @@ def test_python_moves_in_every_stage_that_shares_the_packages(fix):
         "FROM python:3.8-slim\nCOPY --from=b /v /v\nENV PATH=/v/bin:$PATH\n"
     )
     assert fix(spec, "rtx5090", "Dockerfile")[1].count("FROM python:3.9") == 2
+
+
+def test_an_architecture_list_is_extended_when_torch_comes_from_the_image(fix):
+    recipe = "FROM pytorch/pytorch:2.1.0-cuda12.1-cudnn8-devel\n"
+    recipe += "ENV TORCH_CUDA_ARCH_LIST={}\nRUN pip install mmcv==2.2.0\n"
+    result, text = fix(recipe.format("7.0"), name="Dockerfile", driver="535")
+    assert text == recipe.format('"7.0;8.0"')
+    assert "  TORCH_CUDA_ARCH_LIST=7.0;8.0  " in str(result)

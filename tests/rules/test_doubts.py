@@ -150,7 +150,7 @@ def test_two_plugins_clash_over_the_device_type(audit):
         ("torch==2.8.0\nnvidia-cublas-cu12==12.8.4.1\nquack-kernels==0.2.4", "pass"),
         ("vllm", "pass"),
         ("numpyro", "pass"),
-        ("numpyro[cuda13]", "undecided"),
+        ("numpyro[cuda13]", "pass"),
         ("numpyro\njax", "fail"),
         ("numpyro\njax[cuda13]", "pass"),
         ("chatterbox-tts==0.1.7", "fail"),

@@ -21,7 +21,8 @@ def architectures(extension: Extension, stack: Stack, archs: Sequence[Arch], thr
     """A list that the compilers accept and that serves every GPU; empty when the spec's own does, or none is found."""
     written = extension.variables.get(arch_list.VARIABLE, "")
     old = arch_list.values(written)
-    if not (extension.torch and archs) or (written and not old) or not (old or (stack.image and through_ptx)):
+    by_torch = extension.torch or (old and extension.package.kind.base)  # It may be judged apart from its torch.
+    if not (by_torch and archs) or (written and not old) or not (old or (stack.image and through_ptx)):
         return ""
     nvcc, torch = (tool.version if tool else "" for tool in (extension.nvcc, extension.torch))
     accepted = arch_list.values(arch_list.serving([], nvcc, torch, old))
