@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from envsolve.indexes.errors import CannotAsk
 from envsolve.matrix.labels import cuda_in, is_gpu_name
@@ -24,6 +24,9 @@ from envsolve.solvers.files import ReleaseFiles
 from envsolve.solvers.outcomes import SolveOptions
 from envsolve.solvers.step_indexes import StepIndexes
 from envsolve.solvers.target import SolveTarget
+
+if TYPE_CHECKING:
+    from envsolve.indexes.contents import Contents
 
 _DOWNLOADS = 4
 _ALTERNATIVES = 8
@@ -71,7 +74,7 @@ class _OnDemand:
     def alternatives(self, failing: dict[str, str]) -> list[Build]:
         """For these names and versions: the newest release, and the last patches of the nearest minor releases."""
         wanted = []
-        for own in (own for own in self._pins() if own.pin.name in failing and self._matrix.role(own.pin.name, "pip")):
+        for own in (own for own in self._pins() if own.pin.name in failing and self._known_by_scans(own.pin)):
             with suppress(CannotAsk):
                 versions = list({minor(version): version for version in own.files.dates(own.pin.name)}.values())
                 place = sum(order(version) < order(failing[own.pin.name]) for version in versions)
@@ -81,17 +84,26 @@ class _OnDemand:
         return self._builds(wanted)
 
     def _pins(self) -> Iterator[_WantedWheel]:
-        """Those that are unknown, or known by scans. The frameworks' rows come from `matrix update`."""
+        """Those that are unknown or known by scans, and the releases of a framework that the matrix lacks."""
         for step in self._variant.steps:
             pins = [pin for pin in step.pins if pin.ecosystem == "pip" and pin.name and not pin.only_constrains]
-            roles = ((pin, self._matrix.role(pin.name, "pip")) for pin in pins)
-            pins = [pin for pin, role in roles if not role or SCANNED in role.traits]
+            pins = list(filter(self._may_be_scanned, pins))
             with suppress(CannotAsk):
                 if pins and step.options.isdisjoint(("uninstall", SCANNED)):
                     indexes = StepIndexes.of(step, self._options)
                     target = SolveTarget(self._machine, self._python)
                     files = ReleaseFiles(indexes, target)
                     yield from (_WantedWheel(pin, files, indexes.settings.network) for pin in pins if target.wants(pin))
+
+    def _known_by_scans(self, pin: Pin) -> bool:
+        role = self._matrix.role(pin.name, "pip")
+        return bool(role and SCANNED in role.traits)
+
+    def _may_be_scanned(self, pin: Pin) -> bool:
+        role = self._matrix.role(pin.name, "pip")
+        if not role or SCANNED in role.traits:
+            return True
+        return bool(pin.exact and (role.computes or role.role == "companion") and not self._row(pin, pin.exact))
 
     def _row(self, pin: Pin, version: str) -> Build | None:
         public, _, local = version.partition("+")
@@ -125,13 +137,24 @@ class _OnDemand:
             compiled = any(tag.platform != "any" for tag in file.tags)
             if not (suspect or (compiled and (file.size >= _LARGE or wheel.mentions(_GPU_WORDS)))):
                 return None
-            from envsolve.binaries import facts
-            from envsolve.harvest import wheels
+            return self._scanned(pin, wheel, network, suspect)
+        return None
 
-            found = wheels.scan(file, network, self._options.say)
-            if suspect or facts.holds_gpu_code(found):
-                named = self._row(pin, file.version) or self._new_row(pin.name, file.version, wheel.requires)
-                return facts.measured(named._replace(source=f"scan of {file.filename}"), found)
+    def _scanned(self, pin: Pin, wheel: Contents, network: Network, suspect: bool) -> Build | None:
+        """A framework is read by its recipe, which knows where it records its CUDA. Any other wheel is read whole."""
+        from envsolve.binaries import facts
+        from envsolve.harvest import recipes, wheels
+
+        file, say = wheel.file, self._options.say
+        named = self._row(pin, file.version) or self._new_row(pin.name, file.version, wheel.requires)
+        if self._matrix.role(pin.name, "pip") and not self._known_by_scans(pin):
+            from envsolve.harvest import one_wheel
+
+            recipe = recipes.recipe(pin.name)
+            return one_wheel.row(named, file, recipe, network, say) if recipe and not recipe.surveyed else None
+        found = wheels.scan(file, network, say)
+        if suspect or facts.holds_gpu_code(found):
+            return facts.measured(named._replace(source=f"scan of {file.filename}"), found)
         return None
 
     def _new_row(self, name: str, full_version: str, requires: list[str]) -> Build:

@@ -26,11 +26,15 @@ def series(releases: Iterable[ListedRelease], recipe: Recipe) -> list[list[Liste
     found: dict[object, list[ListedRelease]] = defaultdict(list)
     for release in releases:
         build = release.build
-        if recipe.libraries and build.platform in _SCANNED and not is_shell(build, recipe):
+        if is_scanned(build, recipe):
             ties = frozenset(tie.partition(";")[0] for tie in build.requires if _CUDA_TIE.match(tie))
             span = build.version if pip_allows(recipe.scan_each, build.version) else minor(build.version)
             found[span, build.origin, build.platform, build.variant, build.cuda, build.conda or ties].append(release)
     return list(found.values())
+
+
+def is_scanned(build: Build, recipe: Recipe) -> bool:
+    return bool(recipe.libraries) and build.platform in _SCANNED and not is_shell(build, recipe)
 
 
 def representative(members: Sequence[ListedRelease], scanned: Container[str]) -> ListedRelease | None:

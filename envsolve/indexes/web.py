@@ -21,7 +21,7 @@ import urllib3
 from requests.utils import get_auth_from_url, get_netrc_auth
 
 from envsolve import __version__
-from envsolve.indexes.addresses import public, with_login
+from envsolve.indexes.addresses import is_remote, local_path, public, with_login
 from envsolve.indexes.errors import FetchError
 from envsolve.model.errors import InputError
 from envsolve.model.network import Network
@@ -143,6 +143,10 @@ class Web:
     @contextmanager
     def zip(self, url: str) -> Iterator[ZipFile]:
         """Only the members that are opened travel, unless the server knows no ranges."""
+        if not is_remote(url):
+            with ZipFile(local_path(url)) as local:
+                yield local
+            return
         try:
             archive = remotezip.RemoteZip(
                 url,

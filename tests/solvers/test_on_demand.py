@@ -14,11 +14,12 @@ TARGET = {"gpu": "h100", "driver": "580", "python_version": "3.11"}
 
 @pytest.fixture
 def publish(registry):
-    def put(name, version, library, summary="CUDA kernels"):
+    def put(name, version, library, summary="CUDA kernels", more=()):
         info, folder = f"{name}-{version}.dist-info", registry.root / "simple" / name
         data = zipped(
             {
                 f"{name}/_C.so": library,
+                **dict(more),
                 f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\nSummary: {summary}\n",
                 f"{info}/WHEEL": f"Wheel-Version: 1.0\nTag: cp311-cp311-{LINUX}\n",
             }
@@ -57,3 +58,17 @@ def test_a_fix_moves_it_to_a_release_that_it_scans_too(publish, tmp_path):
     (spec := tmp_path / "requirements.txt").write_text("acme==1.0\n")
     result = envsolve.fix(spec, source="pypi", write=True, **TARGET)
     assert (result.status, spec.read_text()) == ("fixed", "acme==1.2\n")
+
+
+@pytest.mark.parametrize(("gpu", "errors"), [("h100", []), ("v100", ["arch-dropped"])])
+def test_a_framework_that_is_newer_than_the_matrix_is_read_by_its_recipe(publish, tmp_path, monkeypatch, gpu, errors):
+    files = {"torch/version.py": "cuda = '12.8'\n", "torch/lib/libtorch_cuda.so": elf(kernels("80 90"))}
+    publish("torch", "9.0.0", elf(kernels("70")), more=files)
+    (spec := tmp_path / "requirements.txt").write_text("torch==9.0.0\n")
+    target = {**TARGET, "gpu": gpu}
+    assert envsolve.audit(spec, **target).verdict == "undecided"
+    for _ in range(2):
+        result = envsolve.audit(spec, solve=True, source="pypi", **target)
+        assert [own.code for own in result.findings] == errors
+        assert "torch 9.0.0 (CUDA 12.8)" in str(result)
+        monkeypatch.setattr("envsolve.harvest.one_wheel.read_notes", None)
