@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
 
 from envsolve.imports import facts
 from envsolve.indexes.contents import Contents
+from envsolve.model.versions import numbers
 
 Row = Mapping[str, str]
 
@@ -20,7 +22,15 @@ def lacks(row: Row, contents: Contents, path: str, name: str) -> bool:
     listed = contents.remember(f"listed {path}", lambda: _listed(contents, files))
     if row["lists"] == "stubs" and len(files) < len(row["files"].split()) + 1:
         return False
-    return name not in listed and name not in row["names"].split() and not name.startswith("_")
+    return name not in listed and not name.startswith("_") and not _set_by_compiled_code(row, contents, name)
+
+
+def _set_by_compiled_code(row: Row, contents: Contents, name: str) -> bool:
+    """`names` holds patterns for what the module's lists leave out, some with a first release: `int[1-7]>=2.6`."""
+    entries = (entry.partition(">=") for entry in row["names"].split())
+    return any(
+        fnmatchcase(name, glob) and numbers(contents.file.version) >= numbers(first) for glob, _, first in entries
+    )
 
 
 def in_stub(contents: Contents, path: str, name: str) -> bool:

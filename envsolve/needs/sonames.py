@@ -172,10 +172,19 @@ def _brings(name: str, library: str) -> bool:
     return library in words or (library == "cusparse" and "cusolver" in words)
 
 
+def _loads(package: Package, library: str) -> bool:
+    return any(sonames.first(name).library == library for name in needed(package))
+
+
 def _in_reach(stack: Stack, package: Package, copy: LibraryCopy) -> bool:
-    """A wheel's folder is on no search path. A package that requires the wheel is trusted to find it."""
+    """A wheel's folder is on no search path. A package that requires the wheel is trusted to find it.
+
+    So is one that requires a package which loads the same library from there, and is imported first.
+    """
     asked_for = copy.package is not None and (copy.package.pin is package.pin or copy.package.via == package.name)
     requires = package.build.requires if package.build else ()
     declared = asked_for or any(text.startswith(("nvidia-", "cuda-toolkit")) for text in requires)
-    finds = declared or bool(package.build and package.build.finds_wheels)
+    required = {pin.name for pin in map(requirements.parsed, requires) if pin and not pin.marker}
+    loaders = [own for own in stack.packages.values() if own.name in required and _loads(own, copy.library)]
+    finds = declared or any(own.build and own.build.finds_wheels for own in (package, *loaders))
     return copy.kind != "wheel" or finds or "LD_LIBRARY_PATH" in stack.variant.variables

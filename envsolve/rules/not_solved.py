@@ -18,9 +18,10 @@ def one_line(explanation: str) -> str:
 
 def no_solution(explanation: str, span: Span | None) -> Finding:
     message = f"the solver finds no solution: {one_line(explanation)}"
-    return Finding(
-        code=CODE, severity="error", message=message, span=span, help="`envsolve fix` loosens the pins that conflict"
-    )
+    help = "`envsolve fix` loosens the pins that conflict"
+    if "platform tag" in message and "manylinux" in message:
+        help = f"if the target's glibc is newer than that tag's, give it with --glibc; otherwise {help}"
+    return Finding(code=CODE, severity="error", message=message, span=span, help=help)
 
 
 def could_not_ask(reason: str) -> Finding:

@@ -21,7 +21,7 @@ from envsolve.model.text import redact
 from envsolve.solvers.outcomes import SolveOptions
 
 T = TypeVar("T")
-_KIND, _OF_FILES = "solutions-3", "conclusions-1"
+_KIND, _OF_FILES = "solutions-3", "conclusions-2"
 _FRESH_SECONDS = 600
 """As long as PyPI lets an installer keep a project's page."""
 _DATED_SECONDS = 24 * 3600

@@ -57,6 +57,26 @@ def test_a_name_that_compiled_code_sets_is_not_missing(registry, project, module
     assert envsolve.audit("requirements.txt", solve=True, **TARGET).verdict == "pass"
 
 
+@pytest.mark.parametrize(
+    ("version", "name", "missing"),
+    [
+        ("2.6.0", "int4", False),
+        ("2.5.1", "int4", True),
+        ("2.5.1", "uint4", False),
+        ("2.5.1", "sparse.LongTensor", False),
+    ],
+)
+def test_names_that_torch_leaves_out_of_its_stubs_count_from_their_first_release(
+    registry, project, version, name, missing
+):
+    files = ["__init__.py", "sparse/__init__.py", "_C/__init__.pyi", "_C/_VariableFunctions.pyi"]
+    registry.wheel("torch", version, modules={f"torch/{file}": "" for file in files})
+    project(requirements_txt=f"torch=={version}\nnumpy\n", main_py=f"import torch\nkind = torch.{name}")
+    registry.wheel("numpy", "1.26.4")
+    codes = [finding.code for finding in envsolve.audit("requirements.txt", solve=True, **TARGET).findings]
+    assert ("import-fails" in codes) == missing
+
+
 def test_kept_packages_are_not_moved(hub, project):
     project(requirements_txt="app==2.0\nhub==1.0\n", main_py="import app")
     result = envsolve.fix("requirements.txt", keep="app,hub", require_proof=True, **TARGET)

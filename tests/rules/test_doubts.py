@@ -192,3 +192,9 @@ def test_a_library_wheel_that_comes_along_counts(audit, option, found):
 )
 def test_an_open_dependent_follows_a_pinned_front(codes, text, found):
     assert codes(f"jax[cuda12]==0.4.28\n{text}", driver="580", python_version="3.10") == found
+
+
+def test_a_package_finds_the_libraries_that_its_own_dependency_has_loaded(audit):
+    spec = "pylibraft-cu12==26.10.0\ncuda-toolkit[cublas,curand,cusolver,cusparse]==12.9.1"
+    result = audit(spec, "h100", driver="580", python_version="3.12")
+    assert not [finding for finding in result.findings if "does not look" in finding.message]
