@@ -1,6 +1,6 @@
 """Which releases of a framework export a symbol.
 
-`data/exports/NAME.jsonl` holds the symbols' 32-bit hashes, with one line for each set of releases. A line stores the
+`data/exports/NAME.jsonl` holds the symbols' 28-bit hashes, with one line for each set of releases. A line stores the
 gaps between its sorted hashes, which compress better than the hashes do.
 """
 
@@ -61,7 +61,8 @@ class ExportTable:
 
 
 def hashed(symbol: str) -> int:
-    return zlib.crc32(symbol.encode())
+    """A release has up to 68,000 symbols, so one that it lacks seems present once in 4,000 times."""
+    return zlib.crc32(symbol.encode()) % 2**28
 
 
 def _gaps(hashes: Iterable[int]) -> list[int]:
