@@ -87,6 +87,7 @@ def main() -> None:
     parser.add_argument(
         "--solve", type=int, nargs="?", const=1, metavar="N", help="solve every Nth case (default: all)"
     )
+    parser.add_argument("--inspect", metavar="LIBRARY", help="also time `inspect` on it against cuobjdump")
     options = parser.parse_args()
     envsolve = str(Path(sys.executable).with_name("envsolve"))
     with tempfile.TemporaryDirectory() as scratch:
@@ -110,6 +111,10 @@ def main() -> None:
     for name, other, limit in LIMITS:
         if other in best:
             print(f"{name} / {other}: {best[name][0] / best[other][0]:.2f} (at most {limit:.3g})")
+    if options.inspect:
+        script = Path(__file__).with_name("inspect_speed.py")
+        sys.stdout.flush()
+        subprocess.run([sys.executable, script, options.inspect, "--", "--gpu", "h100"], check=False)
     if options.solve:
         solved_fixes(envsolve, options.solve)
 
