@@ -1,7 +1,5 @@
 """What a format is shown of a file in order to recognise it, and what it answers."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Callable, Iterator

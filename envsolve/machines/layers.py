@@ -1,7 +1,5 @@
 """The places that can state a target, in their order of rank."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """From what a person, a driver or a cloud calls a GPU to its compute capability."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Builds that follow from others: PyTorch publishes a CPU build and its companions beside each CUDA build."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator
 from itertools import chain

@@ -38,6 +38,8 @@ def lacks_cuda(text: str) -> bool:
 
 def torch_in(text: str) -> str:
     """The torch minor that an extension's wheel or page is made for: `pt21cu121`, `torch-2.1.0+cu121.html`."""
+    if not any(word in text for word in ("torch", "pt", "pyt")):
+        return ""
     match = next((found for found in re.finditer(_TORCH, text) if found[3] or not found[0].startswith("py")), None)
     if not match:
         return ""

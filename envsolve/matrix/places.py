@@ -1,7 +1,5 @@
 """Which origins of the matrix an installer consults. Indexes and channels are told by their path, so mirrors count."""
 
-from __future__ import annotations
-
 import re
 from functools import lru_cache
 from typing import NamedTuple

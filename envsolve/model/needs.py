@@ -39,11 +39,13 @@ class OwnCopyNeed(Need):
     """The wheel's own copy of a library, the subject, which another on LD_LIBRARY_PATH displaces."""
 
 
-@dataclass(frozen=True, kw_only=True, init=False, eq=False, repr=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class PackageNeed(Need):
     """Something that another package must be, if it is installed."""
 
     project: str
+    constraint: str = ""
+    """A PEP 440 range, for the kinds that have one."""
 
     def concerns(self, other: Package) -> bool:
         return other.project == self.project
@@ -57,7 +59,6 @@ class PackageNeed(Need):
 class ReleaseNeed(PackageNeed):
     """A release within a PEP 440 range."""
 
-    constraint: str
     name: str = ""
     """The one distribution of the project that is asked for; empty when any will do."""
     extras: tuple[str, ...] = ()
@@ -106,12 +107,8 @@ class CudaNeed(PackageNeed):
         return major(other.cuda) in map(major, self.cudas)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class KnownConflict(PackageNeed):
-    """Any wheel but those within a range, beside which the package is known to fail."""
-
-    constraint: str
-    cause: str
+    """Any wheel but those within a range, beside which the package is known to fail. The subject is the cause."""
 
     def met_by(self, other: Package) -> bool:
         return bool(other.build and other.build.conda) or not pip_allows(self.constraint, other.full_version)

@@ -1,7 +1,5 @@
 """The file names of CUDA's libraries."""
 
-from __future__ import annotations
-
 import re
 from functools import lru_cache
 from typing import NamedTuple

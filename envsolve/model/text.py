@@ -1,7 +1,5 @@
 """Text that came from a user's file, and places in it."""
 
-from __future__ import annotations
-
 import codecs
 import json
 import re

@@ -93,8 +93,12 @@ _version = lru_cache(maxsize=4096)(Version)
 @lru_cache(maxsize=65536)
 def conda_allows(constraint: str, version: str) -> bool:
     """Whether a conda version spec admits a version: `1.7.*`, `==1.7`, `>=3.6,<3.9`, `1.7|1.8.*`."""
-    alternatives = re.sub(r"[()\s]", "", constraint).split("|")
-    return any(all(_conda_clause(clause, version) for clause in option.split(",")) for option in alternatives)
+    return any(all(_conda_clause(clause, version) for clause in option) for option in _alternatives(constraint))
+
+
+@lru_cache(maxsize=4096)
+def _alternatives(constraint: str) -> list[list[str]]:
+    return [option.split(",") for option in re.sub(r"[()\s]", "", constraint).split("|")]
 
 
 def _conda_clause(clause: str, version: str) -> bool:

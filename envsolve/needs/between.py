@@ -256,7 +256,7 @@ def _conflicts(package: Package, stack: Stack, matrix: Matrix) -> Iterator[Known
                 code=row["code"],
                 project=role.project,
                 constraint=other.constraint,
-                cause=row["cause"],
+                subject=row["cause"],
                 scope=row["scope"],
                 symptom=row["symptom"],
                 evidence=cuda.evidence(f"{package.name}: {row['cause']}", row),

@@ -36,11 +36,11 @@ def check(context: RuleContext) -> Iterator[Finding]:
                 yield _finding(context, package, need, f" on {gpu}: {row['cause']}", gpu)
     for package, conflict, other in context.unmet:
         if isinstance(conflict, between.EditedConflict):
-            message = f"{package} as published fails beside {other.release}: {conflict.cause}"
+            message = f"{package} as published fails beside {other.release}: {conflict.subject}"
             help = "make sure that the edit cures this; `envsolve verify` imports it"
             yield caution(unmet(conflict, package, f"{message}; the recipe edits its files", help=help))
         elif isinstance(conflict, KnownConflict):
-            finding = _finding(context, package, conflict, f" beside {other.release}: {conflict.cause}")
+            finding = _finding(context, package, conflict, f" beside {other.release}: {conflict.subject}")
             # Between two packages that only come along, a bound that the matrix lacks may hold the newest back.
             is_a_guess = other.doubt or (other.floats and not other.named and not package.named)
             yield caution(finding) if is_a_guess else finding

@@ -1,7 +1,5 @@
 """How a package's compiled kernels fare on a GPU; shared by the rules on architectures and PTX."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Environment markers, evaluated for the target and never for the interpreter that envsolve runs in."""
 
-from __future__ import annotations
-
 import re
 from functools import lru_cache
 from typing import NamedTuple

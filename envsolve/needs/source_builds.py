@@ -1,7 +1,5 @@
 """The nvcc releases that a package's own source refuses, from `data/source_builds.csv` and the `same-nvcc` trait."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Each file's verdict on each kind of machine, and the tables that show them."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence

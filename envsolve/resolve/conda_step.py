@@ -1,7 +1,5 @@
 """One run of conda: the first channel that can satisfy a pin supplies its newest build that the other pins admit."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple

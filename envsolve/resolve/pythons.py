@@ -1,7 +1,5 @@
 """Which Python an environment would have."""
 
-from __future__ import annotations
-
 import re
 import sys
 from functools import lru_cache

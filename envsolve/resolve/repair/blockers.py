@@ -64,7 +64,7 @@ def _why(clash: Clash, python: str) -> str:
     if clash.finding:
         return clash.finding.cause or clash.finding.message
     if isinstance(need, KnownConflict):
-        return f"{option} fails beside it: {need.cause}"
+        return f"{option} fails beside it: {need.subject}"
     if isinstance(need, CudaNeed):
         return f"{option} is built for CUDA {listed(need.cudas)}" if need.cudas else f"{option} has no CUDA support"
     was = other.old if other and other.old else "another release"
