@@ -162,7 +162,16 @@ def _targets(groups: Sequence[Group]) -> Group:
     # Many kernels for one generation betray a static cuBLAS, whose narrow lists can outnumber the package's own.
     static = any(len(_generations(group)) == 1 and group.size >= _MAIN_SHARE * most for group in groups)
     common = [group for group in general if group.size >= (_MAIN_SHARE if static else _COMMON_SHARE) * general[0].size]
-    return max(common, key=lambda group: (_reach(group), group.size))._replace(size=1)
+    chosen = max(common, key=lambda group: (_reach(group), group.size))
+    fillers = [group for group in groups if group.size >= _MAIN_SHARE * most and _fills_gap(group, chosen)]
+    return _either([chosen, *fillers]) if fillers else chosen._replace(size=1)
+
+
+def _fills_gap(group: Group, chosen: Group) -> bool:
+    """Whether it is for one generation that a list skips. The two are then alternatives, as in cuTENSOR."""
+    spanned, own = _generations(chosen), _generations(group)
+    unserved = any(chosen.fit(target.arch) == "none" for target in group.sass)
+    return len(own) == 1 and unserved and min(spanned) < min(own) < max(spanned) and own.isdisjoint(spanned)
 
 
 def _either(groups: Iterable[Group]) -> Group:

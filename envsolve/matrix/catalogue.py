@@ -94,7 +94,9 @@ class Matrix(PackageTables):
         if listed or ecosystem == "apt" or name not in self.names:
             return listed
         for_the_other = self.listed_role(name, "pip" if ecosystem == "conda" else "conda")
-        return None if for_the_other else self._from_rows(name, ecosystem)
+        # A name such as `cuda-quantum` only happens to match the pattern for the parts of conda's toolkit.
+        by_chance = for_the_other and for_the_other.role == "provider" and not for_the_other.supplies
+        return None if for_the_other and not by_chance else self._from_rows(name, ecosystem)
 
     def _from_rows(self, name: str, ecosystem: str) -> PackageRole | None:
         """A package that no table describes is what its builds show it to be."""

@@ -3,8 +3,8 @@
 It may be newer than the matrix, a nightly, or from a source that the matrix lists only in part, such as conda-forge.
 For a pinned framework the verdict is then undecided (exit status 3); for other packages this is a note.
 
-`envsolve matrix update` fetches newer releases, `envsolve inspect` reads any file, and `envsolve audit --solve` asks a
-real solver what it would pick.
+`envsolve matrix update` fetches newer releases, `envsolve inspect` reads any file, and `envsolve audit --solve` scans
+the wheel that a real solver picks.
 """
 
 from __future__ import annotations

@@ -77,6 +77,11 @@ def test_a_narrow_library_beside_a_general_one_does_not_decide():
     assert scan({"hopper.so": elf(kernels("90a"))}).optional == ("kernels",)
 
 
+def test_kernels_for_a_generation_that_the_main_list_skips_count():
+    fatbins = kernels("75", "100@8.8", 8), kernels("80", "", 9), kernels("90a", "", 9), kernels("50", "", 9)
+    assert scan({"a.so": elf(b"".join(fatbins))}).kernels == Group.parse("75 80 90a", "100@8.8")
+
+
 def test_a_statically_linked_nccl_does_not_outvote_the_packages_own_kernels():
     nccl = kernels("35 50 80", "80@7.0", 90)
     assert scan({"a.so": elf(kernels("52 80", "80@7.0", 9) + kernels("35 50 80"), nccl)}).kernels.sass[0].arch.sm == 52

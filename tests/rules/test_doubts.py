@@ -198,3 +198,8 @@ def test_a_package_finds_the_libraries_that_its_own_dependency_has_loaded(audit)
     spec = "pylibraft-cu12==26.10.0\ncuda-toolkit[cublas,curand,cusolver,cusparse]==12.9.1"
     result = audit(spec, "h100", driver="580", python_version="3.12")
     assert not [finding for finding in result.findings if "does not look" in finding.message]
+
+
+def test_a_wheel_is_judged_though_its_name_matches_the_parts_of_condas_toolkit(audit):
+    result = audit("cuda-quantum-cu12==0.16.0.post1", "a100", driver="470", python_version="3.12")
+    assert "cuda-quantum-cu12" in result.to_json()["judged"] and result.verdict == "fail"
