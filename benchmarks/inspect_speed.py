@@ -32,10 +32,11 @@ def timed(command: list[str], statuses: tuple[int, ...]) -> tuple[float, str]:
 
 
 def our_targets(report: str) -> Counter[str]:
-    """How many fat binaries hold each target."""
+    """How many fat binaries hold each target. cuobjdump's list leaves the `f` off a cubin for a family."""
     found: Counter[str] = Counter()
     for group in (group for library in json.loads(report)["libraries"] for group in library["groups"]):
-        found.update(dict.fromkeys([*group["sass"], *(ptx["arch"] for ptx in group["ptx"])], group["count"]))
+        cubins = [target.removesuffix("f") for target in group["sass"]]
+        found.update(dict.fromkeys([*cubins, *(ptx["arch"] for ptx in group["ptx"])], group["count"]))
     return found
 
 
