@@ -36,7 +36,9 @@ def read_rows(path: str, size: int | None = None) -> str:
     import zlib
 
     with open(f"{path}.gz", "rb") as packed:
-        return zlib.decompressobj(_GZIP).decompress(packed.read(), size or 0).decode(errors="replace")
+        data = packed.read()
+    # Only `zlib.decompress` refuses a file that is cut short.
+    return (zlib.decompressobj(_GZIP).decompress(data, size) if size else zlib.decompress(data, _GZIP)).decode()
 
 
 def row_files(folder: str) -> list[str]:
