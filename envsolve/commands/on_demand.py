@@ -111,7 +111,7 @@ class _OnDemand:
         return next((row for row in rows if row.platform in (self._machine.platform, "any")), None)
 
     def _lacks(self, pin: Pin) -> bool:
-        version = pin.exact or next((own for own in self._matrix.releases(pin.name) if pin.allows(own)), "")
+        version = pin.exact or next(iter(self._matrix.allowed(pin)), "")
         row = self._row(pin, version) if version else None
         return row is None or row.unscanned or bool(pin.url) or (row.origin == PRIVATE and not pin.exact)
 
@@ -151,7 +151,7 @@ class _OnDemand:
             from envsolve.harvest import one_wheel
 
             recipe = recipes.recipe(pin.name)
-            return one_wheel.row(named, file, recipe, network, say) if recipe and not recipe.surveyed else None
+            return one_wheel.row(named, wheel, recipe, network, say) if recipe and not recipe.surveyed else None
         found = wheels.scan(file, network, say)
         if suspect or facts.holds_gpu_code(found):
             return facts.measured(named._replace(source=f"scan of {file.filename}"), found)

@@ -63,7 +63,8 @@ def pip_allows(constraint: str, version: str) -> bool:
     """Whether a PEP 440 specifier set admits a version. Pre-releases are the caller's concern."""
     if not constraint:
         return True
-    if version.replace(".", "").isdecimal() and all(map(_PLAIN.fullmatch, [f">{version}", *constraint.split(",")])):
+    only_numbers = bool(version) and version == ".".join(map(str, numbers(version)))
+    if only_numbers and all(map(_PLAIN.fullmatch, constraint.split(","))):
         return conda_allows(constraint, version)
     try:
         return _specifiers(constraint).contains(_version(version), prereleases=True)

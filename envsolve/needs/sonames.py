@@ -181,10 +181,12 @@ def _in_reach(stack: Stack, package: Package, copy: LibraryCopy) -> bool:
 
     So is one that requires a package which loads the same library from there, and is imported first.
     """
+    if copy.kind != "wheel" or "LD_LIBRARY_PATH" in stack.variant.variables:
+        return True
     asked_for = copy.package is not None and (copy.package.pin is package.pin or copy.package.via == package.name)
     requires = package.build.requires if package.build else ()
-    declared = asked_for or any(text.startswith(("nvidia-", "cuda-toolkit")) for text in requires)
+    if asked_for or any(text.startswith(("nvidia-", "cuda-toolkit")) for text in requires):
+        return True
     required = {pin.name for pin in map(requirements.parsed, requires) if pin and not pin.marker}
     loaders = [own for own in stack.packages.values() if own.name in required and _loads(own, copy.library)]
-    finds = declared or any(own.build and own.build.finds_wheels for own in (package, *loaders))
-    return copy.kind != "wheel" or finds or "LD_LIBRARY_PATH" in stack.variant.variables
+    return any(own.build and own.build.finds_wheels for own in (package, *loaders))
