@@ -4,10 +4,11 @@ import json
 import re
 import threading
 from collections import Counter
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from urllib.parse import quote, unquote
 
 from tests.binaries.fakes import elf, fatbin, zipped, zstd
+from tests.loopback import LoopbackServer
 
 LINUX = "manylinux_2_28_x86_64"
 
@@ -32,9 +33,9 @@ def torch_wheel(cuda="12.8", sass="80 90", recorded=None, requires=(), files=Non
     return wheel("torch", requires, {**contents, **(files or {})})
 
 
-class Registry(ThreadingHTTPServer):
+class Registry(LoopbackServer):
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.files, self.types, self.pages, self.repodata = {}, {}, {}, {}
         self.faults = {}

@@ -6,7 +6,7 @@ import sys
 import threading
 import zipfile
 from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from http.server import SimpleHTTPRequestHandler
 
 import pytest
 
@@ -14,6 +14,7 @@ from envsolve.formats import read
 from envsolve.formats.pyproject import markers
 from envsolve.model.changes import PinChange, SourceChange
 from envsolve.model.spec import Source
+from tests.loopback import LoopbackServer
 
 uv = pytest.importorskip("uv")
 WHEELS = {"simple": ["2.0.1", "2.7.1"], "whl/cpu": ["2.0.1+cpu", "2.7.1+cpu"], "whl/cu126": ["2.7.1+cu126"]}
@@ -32,7 +33,7 @@ def server(tmp_path_factory):
             with zipfile.ZipFile(folder / f"torch-{version}-py3-none-any.whl", "w") as wheel:
                 metadata = f"Metadata-Version: 2.1\nName: torch\nVersion: {version}\n"
                 wheel.writestr(f"torch-{version}.dist-info/METADATA", metadata)
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=root)) as running:
+    with LoopbackServer(partial(SimpleHTTPRequestHandler, directory=root)) as running:
         threading.Thread(target=running.serve_forever, daemon=True).start()
         yield f"http://127.0.0.1:{running.server_port}"
         running.shutdown()

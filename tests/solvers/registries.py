@@ -9,7 +9,7 @@ import os
 import tarfile
 import threading
 import zipfile
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from http.server import SimpleHTTPRequestHandler
 
 import pytest
 
@@ -19,6 +19,7 @@ from envsolve.model.machine import Machine
 from envsolve.model.spec import Source, Step, Variant
 from envsolve.model.text import Span
 from envsolve.solvers import Solved, SolveOptions, conda_solver, solve
+from tests.loopback import LoopbackServer
 
 LINUX = "manylinux_2_17_x86_64"
 BOTH_SOLVERS = [
@@ -55,7 +56,7 @@ class Registry:
     def __init__(self, root, tls=None):
         self.root = root
         root.mkdir(exist_ok=True)
-        self.server = ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=root))
+        self.server = LoopbackServer(functools.partial(Handler, directory=root))
         self.server.requests, self.server.login, self.server.redirects = [], "", {}
         if tls:
             self.server.socket = tls.wrap_socket(self.server.socket, server_side=True)
