@@ -6,8 +6,18 @@ import hashlib
 import os
 import tempfile
 from contextlib import suppress
+from time import monotonic
 
 from envsolve.matrix.tables import cache_dir
+
+FRESH_SECONDS = 600
+"""As long as PyPI lets an installer keep a project's page."""
+_STARTED = monotonic()
+
+
+def period() -> int:
+    """Part of the key of a source's answer that is kept in memory, so that a long-running program asks again."""
+    return int((monotonic() - _STARTED) // FRESH_SECONDS)
 
 
 def path(kind: str, key: str) -> str:

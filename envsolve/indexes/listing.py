@@ -15,6 +15,7 @@ from urllib.parse import unquote, urljoin, urlsplit
 from packaging.tags import Tag
 from packaging.utils import InvalidSdistFilename, InvalidWheelFilename, parse_sdist_filename, parse_wheel_filename
 
+from envsolve.indexes import cache
 from envsolve.indexes.addresses import is_remote, local_path, public, with_login
 from envsolve.indexes.errors import CannotAsk
 from envsolve.model.network import Network
@@ -61,7 +62,7 @@ def at_address(url: str) -> IndexFile | None:
 
 def listed(url: str, network: Network, timeout: float) -> tuple[IndexFile, ...]:
     if is_remote(url):
-        return _fetched(url, network, timeout)
+        return _fetched(url, network, timeout, cache.period())
     path = Path(os.path.abspath(local_path(url)))
     index = path / "index.html" if url.endswith("/") else path
     try:
@@ -81,7 +82,7 @@ def knock(url: str, network: Network, timeout: float) -> None:
 
 
 @lru_cache(maxsize=2048)
-def _fetched(url: str, network: Network, timeout: float) -> tuple[IndexFile, ...]:
+def _fetched(url: str, network: Network, timeout: float, period: int) -> tuple[IndexFile, ...]:
     from envsolve.indexes import web
 
     try:

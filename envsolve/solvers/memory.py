@@ -22,8 +22,6 @@ from envsolve.solvers.outcomes import SolveOptions
 
 T = TypeVar("T")
 _KIND, _OF_FILES = "solutions-3", "conclusions-2"
-_FRESH_SECONDS = 600
-"""As long as PyPI lets an installer keep a project's page."""
 _DATED_SECONDS = 24 * 3600
 """The releases of a past day change only when one is withdrawn."""
 _VALUES = re.compile(r"envsolve\.(?:model\.\w+|solvers\.(?:outcomes|relaxing))")
@@ -58,7 +56,7 @@ def remembered(
         return work()
     with suppress(OSError, pickle.UnpicklingError, EOFError, AttributeError, TypeError, ValueError):
         age = time.time() - os.path.getmtime(cache.path(kind, key))
-        if age < (_DATED_SECONDS if options.prefer or from_files else _FRESH_SECONDS):
+        if age < (_DATED_SECONDS if options.prefer or from_files else cache.FRESH_SECONDS):
             return cast(T, _ValueReader(io.BytesIO(cache.load(kind, key) or b"")).load())
     result = work()
     if keep(result):

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime, time, timedelta
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar, cast
 from urllib.parse import quote
 
@@ -19,6 +19,7 @@ import rattler
 from rattler import exceptions
 
 from envsolve.indexes import web
+from envsolve.indexes.cache import period
 from envsolve.indexes.errors import CannotAsk
 from envsolve.indexes.listing import knock
 from envsolve.model.network import Network
@@ -114,7 +115,7 @@ class RattlerSolver:
     def _gateway(self, request: CondaRequest) -> rattler.Gateway:
         for channel in _channels(request):
             knock(f"{channel.base_url}noarch/repodata.json", self._network, self._options.timeout)
-        return _gateway(self._network)
+        return _gateway(self._network, period())
 
     def _wait(self, work: Coroutine[Any, Any, _T], limit: float | None = None) -> _T:
         try:
@@ -177,8 +178,8 @@ class _Rest:
         return [_REST] if str(platform) == "noarch" else []
 
 
-@cache
-def _gateway(network: Network) -> rattler.Gateway:
+@lru_cache(maxsize=2)
+def _gateway(network: Network, period: int) -> rattler.Gateway:
     return rattler.Gateway(client=_client(network))
 
 
