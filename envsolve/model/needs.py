@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from envsolve.model.findings import Need
+from envsolve.model.spec import Pin
 from envsolve.model.stack import Package
 from envsolve.model.versions import major, minor, numbers, pip_allows
 
@@ -25,14 +26,14 @@ class LibraryNeed(Need):
     library: str
     found: bool = True
     """False when there is no copy that the package can load at all, rather than one of the wrong version."""
-    wheels: tuple[str, ...] = ()
-    """Requirements that would put it, and the build's other missing libraries, within its reach; empty if none do."""
+    additions: tuple[tuple[int, Pin], ...] = ()
+    """Pins, each with its step, that would put all the build's missing libraries within its reach; empty if none do."""
     folders: tuple[str, ...] = ()
     """What must then be on LD_LIBRARY_PATH, for a build that does not look into wheels."""
 
 
 class SonameNeed(LibraryNeed):
-    """A library that a scanned build asks for by name. Only this kind fills in `wheels` and `folders`."""
+    """A library that a scanned build asks for by name. Only this kind fills in `additions` and `folders`."""
 
 
 class OwnCopyNeed(Need):

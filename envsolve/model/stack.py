@@ -128,7 +128,7 @@ class LibraryCopy(NamedTuple):
     """One copy of a CUDA library or compiler."""
 
     library: str
-    """`cudart`, `nvrtc`, `cublas`, `cusolver`, `nvjitlink`, `cudnn`, `nvvm`, `nvcc` or `gcc`."""
+    """`cudart`, `nvrtc`, `cublas`, `cusolver`, `nvjitlink`, `cudnn`, `nccl`, `nvvm`, `nvcc` or `gcc`."""
     version: str
     kind: Literal["bundled", "wheel", "conda", "image", "host", "library-path"]
     holder: str

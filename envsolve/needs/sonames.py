@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from envsolve.matrix import cuda
 from envsolve.matrix.catalogue import Matrix
@@ -13,6 +14,7 @@ from envsolve.matrix.roles import Row
 from envsolve.model import sonames
 from envsolve.model.findings import ALL, Finding
 from envsolve.model.needs import SonameNeed
+from envsolve.model.spec import Pin
 from envsolve.model.stack import CUDNN, LibraryCopy, Package, Stack
 from envsolve.model.versions import major
 from envsolve.needs import requirements
@@ -23,6 +25,8 @@ from envsolve.needs.supplies import has_instead
 _OWN_NUMBERS = ("cufft", "curand", "cusolver", "cusparse")
 """The parts of the toolkit whose sonames do not follow CUDA's version; `sonames.csv` has them."""
 _TOOLKIT = ("cudart", "cublas", "nvrtc", *_OWN_NUMBERS)
+_NCCL = "nccl"
+_JUDGED = (*_TOOLKIT, CUDNN, _NCCL)
 
 
 def needed(package: Package) -> list[str]:
@@ -31,25 +35,51 @@ def needed(package: Package) -> list[str]:
     if not build or build.conda or build.runtime != "system" or package.kind.loads or build.platform == "win-64":
         return []
     names = [name for name in (*build.links, *build.opens) if name not in build.optional]
+    if build.provides:  # A wheel of a CUDA library links NCCL only in its part for several processes.
+        names = [name for name in names if sonames.first(name).library != _NCCL]
     parsed = ((sonames.first(name), name) for name in reversed(names))
     return sorted({own.library: name for own, name in parsed if own.version and not own.of_driver}.values())
 
 
-def _cure(context: RuleContext, package: Package) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The wheels for all that it lacks, and their folders if it must be shown them. None unless that cures all."""
+class _Cure(NamedTuple):
+    """What supplies all that a package lacks. Empty unless it cures all."""
+
+    additions: tuple[tuple[int, Pin], ...] = ()
+    folders: tuple[str, ...] = ()
+
+
+def _from_conda(context: RuleContext, package: Package) -> _Cure:
+    """Where conda supplies the toolkit, it also has the two libraries that are not part of it."""
+    toolkits = (copy.package for copy in context.stack.copies("cublas") if copy.kind == "conda")
+    toolkit = next((own for own in toolkits if own and own.named), None)
+    lacking = [sonames.first(names) for names in _lacking(context, package, _JUDGED)]
+    if not toolkit or any(own.library in _TOOLKIT or context.stack.copies(own.library) for own in lacking):
+        return _Cure()
+    return _Cure(tuple((toolkit.step, Pin(own.library, "conda", f"{major(own.version)}.*")) for own in lacking))
+
+
+def _from_wheels(context: RuleContext, package: Package) -> _Cure:
+    """With the wheels' folders, if the package must be shown them."""
     stack, rows = context.stack, list[Row]()
     site = "" if package.build and package.build.finds_wheels else _site_packages(stack, package)
-    for names in needed(package):
+    for names in _lacking(context, package):
         library = sonames.first(names).library
         copies = _copies(stack, library, context.matrix)
-        if not any(answers_to(copy, names) for copy in copies):
-            # Two cuDNN wheels would write the same folder.
-            taken = library == CUDNN and any(copy.kind in ("wheel", "bundled") for copy in copies)
-            if site is None or taken or not (found := _wheels(package, names, context.matrix)):
-                return (), ()
-            rows.append(found[0])
+        # Two cuDNN wheels would write the same folder.
+        taken = library == CUDNN and any(copy.kind in ("wheel", "bundled") for copy in copies)
+        if site is None or taken or not (found := _wheels(package, names, context.matrix)):
+            return _Cure()
+        rows.append(found[0])
     folders = dict.fromkeys(f"{site}/nvidia/{row['folder']}/lib" for row in rows if site)
-    return tuple(row["wheel"] + row["constraint"] for row in rows), tuple(folders)
+    return _Cure(tuple((package.step, Pin(row["wheel"], "pip", row["constraint"])) for row in rows), tuple(folders))
+
+
+def _lacking(context: RuleContext, package: Package, among: Container[str] | None = None) -> Iterator[str]:
+    for names in needed(package):
+        library = sonames.first(names).library
+        copies = _copies(context.stack, library, context.matrix)
+        if (among is None or library in among) and not any(answers_to(copy, names) for copy in copies):
+            yield names
 
 
 def _site_packages(stack: Stack, package: Package) -> str | None:
@@ -72,7 +102,7 @@ def answers_to(copy: LibraryCopy, names: str) -> bool:
     if not copy.version:
         return True
     wanted = [sonames.first(name) for name in names.split("|")]
-    if copy.library == CUDNN:
+    if copy.library in (CUDNN, _NCCL):
         return any(major(soname.version) == major(copy.version) for soname in wanted)
     if copy.library in _OWN_NUMBERS:
         own = copy.package and "own-numbering" in copy.package.kind.traits and not cuda_in(copy.package.name)
@@ -88,8 +118,8 @@ def _same_file(copy: LibraryCopy, soname: sonames.Soname) -> bool:
 
 
 def check(context: RuleContext, code: str) -> Iterator[Finding]:
-    """cuDNN has a code of its own; of the toolkit's libraries, the first that is missing speaks for all."""
-    judged = (CUDNN,) if CUDNN in code else _TOOLKIT
+    """cuDNN has a code of its own; of the other libraries, the first that is missing speaks for all."""
+    judged = (CUDNN,) if CUDNN in code else (*_TOOLKIT, _NCCL)
     for package in (package for package in context.packages if package.step >= 0):
         names = [name for name in needed(package) if sonames.first(name).library in judged]
         found = [finding for name in names if (finding := _unmet(context, code, package, name))]
@@ -107,12 +137,13 @@ def _unmet(context: RuleContext, code: str, package: Package, names: str) -> Fin
     if any(_in_reach(stack, package, copy) for copy in serving):
         return None
     row = next(iter(_wheels(package, names, context.matrix)), None)
-    wheels, folders = _cure(context, package)
+    by_conda = _from_conda(context, package)
+    cure = by_conda if by_conda.additions else _from_wheels(context, package)
     need = SonameNeed(
         code=code,
         library=library,
-        wheels=wheels,
-        folders=folders,
+        additions=cure.additions,
+        folders=cure.folders,
         scope=ALL if package.kind.computes else f"the GPU code of {package.name}",
         evidence=about(build, f"{build} {'links' if names in build.links else 'opens'} {wanted}"),
         symptom=f"{names.partition('|')[0]}: cannot open shared object file",
@@ -129,6 +160,8 @@ def _unmet(context: RuleContext, code: str, package: Package, names: str) -> Fin
     install = (
         f"install {row['wheel']}{row['constraint']}" + (f" and {on_path}" * (not build.finds_wheels)) if row else ""
     )
+    if by_conda.additions:
+        install = f"add {' and '.join(pin.name for _, pin in by_conda.additions)} to conda's packages"
     finding = unmet(need, package, f"{package} needs {wanted}, but {has}", help=install or RUN_FIX)
     if context.bystander(package):
         return caution(finding)
@@ -139,6 +172,8 @@ def _unmet(context: RuleContext, code: str, package: Package, names: str) -> Fin
 
 def _copies(stack: Stack, library: str, matrix: Matrix) -> list[LibraryCopy]:
     """A framework that bundles CUDA has it loaded for whatever is imported afterwards."""
+    if library == _NCCL:
+        return [*stack.copies(library), *_possible_nccl(stack)]
     bundling = (other for other in stack.packages.values() if library in (*other.kind.loads, "cublas", "nvrtc"))
     bundled = [
         LibraryCopy(library, other.build.cudnn if library == CUDNN else other.cuda, "bundled", str(other), other)
@@ -146,6 +181,17 @@ def _copies(stack: Stack, library: str, matrix: Matrix) -> list[LibraryCopy]:
         if other.kind.loads and other.cuda and other.build and other.build.runtime == "bundled"
     ]
     return [*stack.copies(library), *bundled, *(_unlisted(stack, library, matrix) if library in _OWN_NUMBERS else ())]
+
+
+def _possible_nccl(stack: Stack) -> Iterator[LibraryCopy]:
+    """The copies that cannot be ruled out. No table records NCCL for a system's toolkit or for what packages bring."""
+    if stack.system.cuda:
+        yield LibraryCopy(_NCCL, "", "image" if stack.image else "host", "the system")
+    for own in stack.packages.values():
+        requires = own.build.requires if own.build else ()
+        brings_libraries = own.kind.loads and own.cuda and own.build and own.build.runtime != "system"
+        if brings_libraries or any(_NCCL in text for text in requires):
+            yield LibraryCopy(_NCCL, "", "bundled", str(own), own)
 
 
 def _unlisted(stack: Stack, library: str, matrix: Matrix) -> Iterator[LibraryCopy]:

@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from envsolve.matrix import cuda
+from envsolve.matrix.catalogue import Matrix
 from envsolve.matrix.labels import cuda_in, is_gpu_name
+from envsolve.matrix.places import PYPI
+from envsolve.model.build import Build
 from envsolve.model.machine import Gpu
 from envsolve.model.spec import Pin
-from envsolve.model.stack import SCANNED, Package
+from envsolve.model.stack import SCANNED, Package, PackageRole
 from envsolve.model.versions import holds_no_version, major, pip_allows
 from envsolve.needs import requirements
 from envsolve.needs.context import RuleContext
@@ -32,7 +35,8 @@ def why_unknown(context: RuleContext, package: Package) -> str:
     if build and build.unscanned:
         return "holds compiled code that has not been scanned"
     if build and build.platform != "source" and not build.origin.endswith("unknown"):
-        return ""
+        empty = lacks_gpu_code(build, package.kind, context.matrix)
+        return "shows no GPU code, and may be a placeholder" if empty else ""
     if "no-kernels" in package.kind.traits or (build and "jit" in package.kind.traits):
         return ""
     return (
@@ -40,6 +44,26 @@ def why_unknown(context: RuleContext, package: Package) -> str:
         if build and build.platform == "source"
         else "is not in the matrix"
     )
+
+
+def lacks_gpu_code(build: Build, kind: PackageRole, matrix: Matrix) -> bool:
+    """Whether a GPU-only framework's wheel on PyPI, unlike its others, neither holds GPU code nor requires any."""
+    if not (kind.computes and SCANNED in kind.traits and {"cpu-too", "jit", "no-kernels"}.isdisjoint(kind.traits)):
+        return False
+    if (
+        build.origin != PYPI
+        or build.cpu_only
+        or build.unscanned
+        or build.platform == "source"
+        or _shows_gpu_code(build)
+    ):
+        return False
+    roles = (matrix.role(pin.name, "pip") for pin in map(requirements.parsed, build.requires) if pin)
+    return not any(role and role.uses_gpu for role in roles) and any(map(_shows_gpu_code, matrix.builds(build.name)))
+
+
+def _shows_gpu_code(build: Build) -> bool:
+    return bool(build.kernels or build.links or build.opens or build.provides)
 
 
 def is_left_to_installer(context: RuleContext, package: Package) -> bool:

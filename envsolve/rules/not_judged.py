@@ -3,6 +3,7 @@
 The exit status is 3. The part is one of these:
 
 - a GPU package whose files have not been scanned, or that the matrix lacks;
+- a release of a GPU framework that shows no GPU code, such as an empty wheel that reserves the name;
 - a kernel compiler or a library that makes its kernels while it runs, of which no scan tells (a note in a freeze);
 - a package whose CUDA, release or extra decides the matter and cannot be told offline;
 - a conda pin on a CUDA that the machine cannot run, when no known package uses that CUDA;
@@ -27,7 +28,7 @@ from collections.abc import Iterator
 from envsolve.matrix.labels import is_gpu_image
 from envsolve.model.findings import Finding, Severity
 from envsolve.model.spec import Gap
-from envsolve.model.stack import SCANNED
+from envsolve.model.stack import SCANNED, Package
 from envsolve.model.text import Span
 from envsolve.model.versions import major, numbers
 from envsolve.needs import requirements, source_builds, unknowns
@@ -45,11 +46,8 @@ def check(context: RuleContext) -> Iterator[Finding]:
     stack = context.stack
     for package in context.packages:
         if SCANNED in package.kind.traits and (why := unknowns.why_unknown(context, package)):
-            built = package.from_conda or bool(package.build and package.build.platform == "source")
             matters = not context.bystander(package) and not unknowns.is_part(context, package)
-            yield _finding(
-                package.name, f"{package.release} {why}", _INSTALLED if built else _SCAN, package.span, matters
-            )
+            yield _finding(package.name, f"{package.release} {why}", _how_to_settle(package), package.span, matters)
         elif unknowns.is_left_to_installer(context, package) and (why := unknowns.open_choice(context, package)):
             help = _SOLVE if package.from_conda and package.kind.computes else _INSTALLED
             yield _finding(package.name, f"{package.release} {why}", help, package.span)
@@ -69,6 +67,15 @@ def check(context: RuleContext) -> Iterator[Finding]:
 
 def of_gap(gap: Gap) -> Finding:
     return _finding(gap.subject, gap.reason, "`envsolve audit --env PREFIX` judges the finished environment", gap.span)
+
+
+def _how_to_settle(package: Package) -> str:
+    build = package.build
+    if package.from_conda or (build and build.platform == "source"):
+        return _INSTALLED
+    if build and not build.unscanned and not build.origin.endswith("unknown"):
+        return f"`envsolve matrix {package.name}` lists the releases that have kernels"
+    return _SCAN
 
 
 def _unjudged(context: RuleContext) -> Iterator[Finding]:

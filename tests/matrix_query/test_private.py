@@ -71,3 +71,10 @@ def test_a_bad_file_is_one_line(capsys, content, cause):
     assert main(["audit", "requirements.txt", "--gpu", "h100", "--matrix", "bad.json"]) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert "bad.json" in line and cause in line
+
+
+def test_a_private_row_that_states_only_its_cuda_is_no_placeholder(envsolve):
+    rows = [{"name": "acme-ops", "version": "1.0", "cuda": "12.4"}, {**BUILD, "name": "acme-ops", "version": "2.0"}]
+    Path("ours.json").write_text(json.dumps({**json.loads(SAMPLE.read_text()), "builds": rows}))
+    Path("requirements.txt").write_text("acme-ops==1.0\n")
+    assert envsolve("audit requirements.txt --gpu h100 --driver 580 --matrix ours.json")["verdict"] == "pass"

@@ -154,6 +154,66 @@ def test_a_fix_adds_the_missing_libraries_and_shows_the_way_to_them(tmp_path):
     assert "LD_LIBRARY_PATH=/usr/local/lib/python3.11/site-packages/nvidia/cublas/lib:" in spec.read_text()
 
 
+MXNET = "RUN pip install mxnet-cu112==1.9.1 'numpy<1.24'\n"
+FORGE = "FROM condaforge/miniforge3:24.3.0-0\nRUN conda install -y python=3.9 cudatoolkit=11.2"
+BY_APT = "FROM nvidia/cuda:11.2.2-base-ubuntu20.04\nRUN apt-get install -y python3-pip cuda-libraries-11-2 libcudnn8"
+
+
+@pytest.mark.parametrize(
+    ("start", "lacks_nccl"),
+    [
+        (f"{FORGE} cudnn=8.1", True),
+        (f"{FORGE} cudnn=8.1 nccl", False),
+        (f"{FORGE} cudnn=8.1 nccl=2.14", False),
+        (f"{FORGE} cudnn=8.1 cupy", False),
+        (BY_APT, True),
+        (f"{BY_APT} libnccl2=2.8.4-1+cuda11.2", False),
+        ("FROM nvidia/cuda:11.2.2-cudnn8-runtime-ubuntu20.04\nRUN apt-get install -y python3-pip", False),
+    ],
+)
+def test_a_linked_nccl_must_come_from_somewhere(audit, start, lacks_nccl):
+    errors = [each.message for each in audit(f"{start}\n{MXNET}", driver="535").findings if each.severity == "error"]
+    assert ["libnccl.so.2" in message for message in errors] == [True] * lacks_nccl
+
+
+def test_a_librarys_own_wheel_works_without_nccl(audit):
+    wheels = "cutensor-cu12==2.7.0 nvidia-cublas-cu12 nvidia-cuda-runtime-cu12"
+    assert audit(f"FROM python:3.11-bookworm\nRUN pip install {wheels}", driver="580").verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("start", "added"),
+    [
+        (FORGE, "cudatoolkit=11.2 cudnn=8 nccl=2\n"),
+        (f"{FORGE} cudnn=8.1", "cudnn=8.1 nccl=2\n"),
+        ("FROM python:3.9-bookworm", "nvidia-nccl-cu11 nvidia-nvtx-cu11"),
+    ],
+)
+def test_a_fix_takes_missing_libraries_from_where_the_toolkit_comes(tmp_path, start, added):
+    (spec := tmp_path / "Dockerfile").write_text(f"{start}\n{MXNET}")
+    assert envsolve.fix(spec, gpu="a100", driver="535", offline=True, write=True).status == "fixed"
+    assert added in spec.read_text() and "mxnet-cu112==1.9.1" in spec.read_text()
+
+
+@pytest.mark.parametrize(
+    ("pin", "platform", "verdict"),
+    [
+        ("mxnet-cu117", "win-64", "undecided"),
+        ("transformer-engine-cu12==0.0.0", "linux-64", "undecided"),
+        ("cuequivariance-ops-jax-cu12==0.13.0", "linux-64", "pass"),
+        ("taichi==1.7.4", "linux-64", "pass"),
+    ],
+)
+def test_a_release_without_gpu_code_passes_only_if_the_code_comes_another_way(audit, pin, platform, verdict):
+    assert audit(pin, driver="580", platform=platform, python_version="3.12").verdict == verdict
+
+
+def test_a_placeholder_release_is_no_fix(tmp_path):
+    (spec := tmp_path / "requirements.txt").write_text("mxnet-cu112==1.9.1\nnumpy<1.24\n")
+    result = envsolve.fix(spec, gpu="h100", driver="580", offline=True, write=True, python_version="3.9")
+    assert result.status == "impossible" and "1.0.0" not in str(result)
+
+
 def conda(*pins):
     return "channels: [pytorch, conda-forge]\ndependencies:\n" + "".join(f"  - {pin}\n" for pin in pins)
 

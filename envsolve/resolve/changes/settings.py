@@ -13,7 +13,7 @@ from envsolve.model.needs import OwnCopyNeed, SonameNeed
 from envsolve.model.spec import Pin
 from envsolve.model.stack import Extension, Package, Stack
 from envsolve.model.versions import major
-from envsolve.needs import arch_list, requirements
+from envsolve.needs import arch_list
 from envsolve.needs.libraries import SYSTEM_FOLDERS
 
 
@@ -76,16 +76,16 @@ def library_path(stack: Stack, findings: Sequence[Finding]) -> Iterator[Change]:
 
 
 def missing_libraries(stack: Stack, findings: Sequence[Finding]) -> Iterator[Change]:
-    """NVIDIA's wheels and their folders, for a scanned package that loads them and does not ask for them."""
+    """The libraries, and their folders, that a scanned package loads and does not ask for."""
     users = {own.name: own for own in stack.packages.values()}
-    wheels: dict[str, Package] = {}
+    additions: dict[tuple[int, Pin], Package] = {}
     folders: dict[str, None] = {}
     for finding in findings:
         if isinstance(finding.need, SonameNeed) and finding.needs_repair and finding.package in users:
-            wheels |= dict.fromkeys(finding.need.wheels, users[finding.package])
+            additions |= dict.fromkeys(finding.need.additions, users[finding.package])
             folders |= dict.fromkeys(finding.need.folders)
-    for text, user in wheels.items():
-        yield PinChange(user.step, None, requirements.parsed(text), f"a library that {user.release} loads")
+    for (step, pin), user in additions.items():
+        yield PinChange(step, None, pin, f"a library that {user.release} loads")
     if folders:
         old = stack.variant.variables.get("LD_LIBRARY_PATH")
         value = ":".join([*folders, *([old.value] if old else [])])

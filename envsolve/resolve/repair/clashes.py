@@ -178,7 +178,7 @@ class Clashes:
                     need and (skip_libraries or need.library == "gcc")
                 ):
                     continue
-                if self._bars(finding, option) and not (isinstance(need, SonameNeed) and need.wheels):
+                if self._bars(finding, option) and not (isinstance(need, SonameNeed) and need.additions):
                     self._findings[key] = finding if need and not need.found else None
                     return finding
         return None

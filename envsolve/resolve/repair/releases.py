@@ -15,6 +15,7 @@ from envsolve.model.build import Build
 from envsolve.model.spec import Pin
 from envsolve.model.stack import Package, Stack
 from envsolve.model.versions import is_prerelease, major, minor, order
+from envsolve.needs.unknowns import lacks_gpu_code
 from envsolve.resolve import wheels
 from envsolve.resolve.changes import toolkit
 from envsolve.resolve.goal import Cost, Goal, drift
@@ -191,7 +192,7 @@ class Releases:
         was_for_cpu = not kind.computes and old.build is not None and old.build.cpu_only
         if build.cpu_only and not ("plugins" in kind.traits or was_for_cpu or self.matrix.partners(old.name)):
             return False
-        if build.conda and not (old.from_conda and self.leads):
+        if lacks_gpu_code(build, kind, self.matrix) or (build.conda and not (old.from_conda and self.leads)):
             return False
         cut_off = self.stack.variant.steps[old.step].setting("exclude-newer")
         if cut_off and wheels.uploaded(build, self.matrix) > cut_off:
