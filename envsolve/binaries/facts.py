@@ -54,9 +54,9 @@ class Anatomy(NamedTuple):
 
 
 def anatomy(contents: ScanResult, platform: str, deciding: Sequence[str] = ()) -> Anatomy:
-    """`deciding` may name the main library, by patterns in order of preference."""
+    """`deciding` may name the main library, by patterns in order of preference, even if it is one of CUDA's."""
     libraries = [each for each in contents.libraries if platform in ("any", "", each.platform or platform)]
-    own = [library for library in libraries if not _cuda_part(library)]
+    own = [each for each in libraries if not _cuda_part(each) or any(fnmatchcase(each.name, one) for one in deciding)]
     main, kernels = _main(own, deciding)
     return Anatomy(libraries, own, main, _core(main, libraries), kernels)
 
@@ -141,12 +141,20 @@ def _main(own: list[Library], deciding: Sequence[str]) -> tuple[list[Library], G
         return max(_families(touching), key=lambda family: family[0].size, default=[]), None
     size, number = (_MAIN_SHARE * max(map(measure, holders)) for measure in (attrgetter("kernel_bytes"), _count))
     large = _families(each for each in holders if each.kernel_bytes >= size or _count(each) >= max(number / 2, 3))
-    options = [(family, _either(_targets(library.groups) for library in family)) for family in large]
+    options = [(family, _either(map(_library_targets, family))) for family in large]
     return max(options, key=lambda option: (_reach(option[1]), option[0][0].kernel_bytes))
 
 
 def _count(library: Library) -> int:
     return sum(group.size for group in library.groups)
+
+
+def _library_targets(library: Library) -> Group:
+    """One of CUDA's own libraries has kernels for each GPU generation, and chooses among them at run time."""
+    if not sonames.parse(re.sub(r"(.+)\.dll$", r"lib\1.so", library.name)):
+        return _targets(library.groups)
+    most = max(group.size for group in library.groups)
+    return _either(group for group in library.groups if group.size >= _OWN_SHARE * most)
 
 
 def _targets(groups: Sequence[Group]) -> Group:

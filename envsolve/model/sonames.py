@@ -8,8 +8,9 @@ from envsolve.model.stack import CUDNN
 from envsolve.model.versions import major, minor
 
 _LIBRARIES = (
-    r"cuda|cudart|cublas(?:Lt)?|cudnn\w*?|cudss|cufftw?|cufile|curand|cusolver(?:Mg)?|cusparse(?:Lt)?|cutensor(?:Mg)?"
-    r"|cupti|nccl|npp[a-z]+|nvrtc(?:-builtins)?|nvJitLink|nvjpeg|nvshmem\w*?|nvToolsExt|nvvm|nvinfer\w*?|nvcuvid"
+    r"cuda|cudart|cublas(?:Lt)?|cudnn\w*?|cudss|cufftw?|cufile|curand|cusolver(?:Mg)?|cusparse(?:Lt)?"
+    r"|cutensor(?:M[gp])?|cupti|nccl|npp[a-z]+|nvrtc(?:-builtins)?|nvJitLink|nvjpeg|nvshmem\w*?|nvToolsExt|nvvm"
+    r"|nvinfer\w*?|nvcuvid"
 )
 # auditwheel puts a hash into the name of a library that it bundles.
 LINUX = rf"lib({_LIBRARIES})((?:-[0-9a-f]{{8}})*)\.so((?:\.\d+)*)"
@@ -47,7 +48,7 @@ def parse(name: str) -> Soname | None:
     match = re.fullmatch(WINDOWS if name.endswith(".dll") else LINUX, name)
     if not match:
         return None
-    library = re.sub(r"_.*|Lt$|Mg$|-builtins|(?<=cufft)w|(?<=npp).+", "", match[1])
+    library = re.sub(r"_.*|Lt$|M[gp]$|-builtins|(?<=cufft)w|(?<=npp).+", "", match[1])
     return Soname("cusparselt" if match[1] == "cusparseLt" else library.lower(), match[3].lstrip("."), bool(match[2]))
 
 

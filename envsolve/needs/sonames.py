@@ -35,8 +35,6 @@ def needed(package: Package) -> list[str]:
     if not build or build.conda or build.runtime != "system" or package.kind.loads or build.platform == "win-64":
         return []
     names = [name for name in (*build.links, *build.opens) if name not in build.optional]
-    if build.provides:  # A wheel of a CUDA library links NCCL only in its part for several processes.
-        names = [name for name in names if sonames.first(name).library != _NCCL]
     parsed = ((sonames.first(name), name) for name in reversed(names))
     return sorted({own.library: name for own, name in parsed if own.version and not own.of_driver}.values())
 

@@ -82,6 +82,17 @@ def test_kernels_for_a_generation_that_the_main_list_skips_count():
     assert scan({"a.so": elf(b"".join(fatbins))}).kernels == Group.parse("75 80 90a", "100@8.8")
 
 
+def test_a_cuda_library_that_a_recipe_names_is_judged_by_all_its_generations():
+    fatbins = kernels("75", "100@9.1", 30), kernels("80", "", 30), kernels("120", "", 30), kernels("50 75")
+    files = {
+        "libcutensor.so.2": elf(b"".join(fatbins), needed=["libcublasLt.so.13"]),
+        "libcutensorMp.so.2": elf(kernels("75", "75@9.1", 9), needed=["libcutensor.so.2", "libnccl.so.2"]),
+    }
+    found = contents.of_archive(io.BytesIO(zipped(files)), "acme")
+    build = facts.measured(Build("acme", "1", "pypi", "linux-64"), found, ["libcutensor.so.*"])
+    assert (build.kernels, build.optional) == (Group.parse("75 80 120", "100@9.1"), ("libnccl.so.2",))
+
+
 def test_a_statically_linked_nccl_does_not_outvote_the_packages_own_kernels():
     nccl = kernels("35 50 80", "80@7.0", 90)
     assert scan({"a.so": elf(kernels("52 80", "80@7.0", 9) + kernels("35 50 80"), nccl)}).kernels.sass[0].arch.sm == 52

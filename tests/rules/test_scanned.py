@@ -176,9 +176,11 @@ def test_a_linked_nccl_must_come_from_somewhere(audit, start, lacks_nccl):
     assert ["libnccl.so.2" in message for message in errors] == [True] * lacks_nccl
 
 
-def test_a_librarys_own_wheel_works_without_nccl(audit):
-    wheels = "cutensor-cu12==2.7.0 nvidia-cublas-cu12 nvidia-cuda-runtime-cu12"
-    assert audit(f"FROM python:3.11-bookworm\nRUN pip install {wheels}", driver="580").verdict == "pass"
+@pytest.mark.parametrize("gpu", ["t4", "h100", "rtx5090"])
+@pytest.mark.parametrize("release", ["2.4.1", "2.9.0"])
+def test_cutensor_runs_on_each_generation_and_without_nccl(audit, release, gpu):
+    spec = f"FROM python:3.11-bookworm\nRUN pip install cutensor-cu13=={release} nvidia-cublas==13.*"
+    assert audit(spec, gpu, driver="580").findings == ()
 
 
 @pytest.mark.parametrize(
