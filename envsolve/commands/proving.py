@@ -75,21 +75,26 @@ class Solving:
     def _solved(self, assessor: Assessor, spec: Spec, trial: JudgedStack) -> JudgedStack:
         from envsolve import solvers
         from envsolve.commands.on_demand import with_scans
+        from envsolve.solvers.sequence import with_newer_glibc
 
         variant = trial.stack.variant
         if all(step.resolved for step in variant.steps):
             knowing = with_scans(assessor, variant, trial.machine, trial.stack.python, self.options())
             return trial if knowing is assessor else knowing.trial(spec, variant, trial.machine)
         outcome = solvers.solve(variant, trial.machine, trial.stack.python, self.options())
+        provisos = []
+        if isinstance(outcome, solvers.Unsatisfiable) and not_solved.blames_glibc(outcome.explanation):
+            newer = with_newer_glibc(variant, trial.machine, trial.stack.python, self.options())
+            provisos = [not_solved.needs_glibc(newer.machine.glibc, outcome.span)] if newer else []
+            outcome = newer or outcome
         if isinstance(outcome, solvers.Solved):
             judged = rejudged(assessor, spec, trial, outcome, self.options())
             aside = [not_solved.set_aside(outcome.unproved)] if outcome.unproved else []
             broken = [each for each in self._imports(spec, outcome) if assessor.heeds(each, spec.documents)]
-            return judged._replace(findings=(*judged.findings, *aside, *broken))
+            return judged._replace(findings=(*judged.findings, *provisos, *aside, *broken))
         if isinstance(outcome, solvers.Unreachable):
             return trial._replace(findings=(*trial.findings, not_solved.could_not_ask(outcome.reason)))
-        span = next((pin.span for pin in outcome.pins if pin.span), None)
-        return trial._replace(findings=(*trial.findings, not_solved.no_solution(outcome.explanation, span)))
+        return trial._replace(findings=(*trial.findings, not_solved.no_solution(outcome.explanation, outcome.span)))
 
     def _imports(self, spec: Spec, solved: solvers.Solved) -> list[Finding]:
         from envsolve.indexes.errors import CannotAsk

@@ -2,6 +2,8 @@
 
 "No solution" is an error: the sources answered, and no set of their packages meets the spec. "Could not ask" (an
 unreachable source, a solver that is not installed) says nothing about the spec, and leaves the verdict to the matrix.
+
+A spec that solves only with a glibc newer than 2.28 gets a warning when nothing states the target's.
 """
 
 from __future__ import annotations
@@ -19,9 +21,16 @@ def one_line(explanation: str) -> str:
 def no_solution(explanation: str, span: Span | None) -> Finding:
     message = f"the solver finds no solution: {one_line(explanation)}"
     help = "`envsolve fix` loosens the pins that conflict"
-    if "platform tag" in message and "manylinux" in message:
-        help = f"if the target's glibc is newer than that tag's, give it with --glibc; otherwise {help}"
     return Finding(code=CODE, severity="error", message=message, span=span, help=help)
+
+
+def blames_glibc(explanation: str) -> bool:
+    return "manylinux" in explanation or "__glibc" in explanation
+
+
+def needs_glibc(version: str, span: Span | None) -> Finding:
+    message = f"this solves only with glibc {version} or newer, and the target's glibc is not stated"
+    return Finding(code=CODE, severity="warning", message=message, span=span, help="state it with --glibc")
 
 
 def could_not_ask(reason: str) -> Finding:

@@ -11,6 +11,7 @@ from envsolve.matrix import catalogue
 from envsolve.matrix.catalogue import Matrix
 from envsolve.model.machine import Machine
 from envsolve.model.spec import Pin, Variant
+from envsolve.model.text import Span
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +62,10 @@ class Unsatisfiable:
     explanation: str
     pins: tuple[Pin, ...] = ()
     """The spec's pins that the explanation names."""
+
+    @property
+    def span(self) -> Span | None:
+        return next((pin.span for pin in self.pins if pin.span), None)
 
 
 @dataclass(frozen=True, slots=True)

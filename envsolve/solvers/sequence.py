@@ -14,7 +14,7 @@ from envsolve.model.versions import minor
 from envsolve.solvers.memory import remembered
 from envsolve.solvers.outcomes import Outcome, Solved, SolveOptions, Unreachable, Unsatisfiable
 from envsolve.solvers.state import InstallState, pep440, pypi_names
-from envsolve.solvers.target import SolveTarget
+from envsolve.solvers.target import NEWER_GLIBCS, SolveTarget
 
 
 def solve(variant: Variant, machine: Machine, python: str, options: SolveOptions) -> Outcome:
@@ -24,6 +24,20 @@ def solve(variant: Variant, machine: Machine, python: str, options: SolveOptions
         return remembered(("solve", machine, python), variant, options, work, lambda found: isinstance(found, Solved))
     except CannotAsk as error:
         return Unreachable(redact(str(error)))
+
+
+def with_newer_glibc(variant: Variant, machine: Machine, python: str, options: SolveOptions) -> Solved | None:
+    """The solution for the oldest glibc that has one, where nothing states the glibc and so one was assumed."""
+    target = start(variant, machine, python, options.matrix).target
+    if target.windows or target.machine.glibc:
+        return None
+    solved = None
+    for glibc in reversed(NEWER_GLIBCS):
+        outcome = solve(variant, replace(machine, glibc=glibc), python, options)
+        if not isinstance(outcome, Solved):
+            break
+        solved = outcome
+    return solved
 
 
 def _solve(variant: Variant, machine: Machine, python: str, options: SolveOptions) -> Solved | Unsatisfiable:

@@ -16,6 +16,8 @@ from envsolve.model.versions import minor, numbers
 
 _PROCESSORS = {"linux-64": "x86_64", "linux-aarch64": "aarch64", "win-64": "AMD64"}
 _UV_GLIBC_MINORS = (17, 28, *range(31, 41))
+ASSUMED_GLIBC = "2.28"
+NEWER_GLIBCS = tuple(f"2.{own}" for own in _UV_GLIBC_MINORS if (2, own) > numbers(ASSUMED_GLIBC))
 _LEGACY_MANYLINUX = ("manylinux1", "manylinux2010", "manylinux2014")
 
 
@@ -39,7 +41,7 @@ class SolveTarget:
 
     @property
     def glibc(self) -> str:
-        return self.machine.glibc or "2.28"
+        return self.machine.glibc or ASSUMED_GLIBC
 
     @property
     def full_python(self) -> str:

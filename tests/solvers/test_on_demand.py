@@ -72,3 +72,20 @@ def test_a_framework_that_is_newer_than_the_matrix_is_read_by_its_recipe(publish
         assert [own.code for own in result.findings] == errors
         assert "torch 9.0.0 (CUDA 12.8)" in str(result)
         monkeypatch.setattr("envsolve.harvest.one_wheel.read_notes", None)
+
+
+@pytest.mark.parametrize(
+    ("tag", "glibc", "severities"),
+    [
+        ("manylinux_2_34_x86_64", {}, ["warning"]),
+        ("manylinux_2_34_x86_64", {"glibc": "2.31"}, ["error"]),
+        ("manylinux_2_34_x86_64", {"glibc": "2.35"}, []),
+        ("manylinux_2_34_aarch64", {}, ["error"]),
+    ],
+)
+def test_an_assumed_glibc_fails_no_solve(registry, tmp_path, tag, glibc, severities):
+    registry.wheel("meshes", "1.0", tag=f"cp311-cp311-{tag}")
+    (spec := tmp_path / "requirements.txt").write_text("meshes==1.0\n")
+    found = [own for own in envsolve.audit(spec, solve=True, **glibc, **TARGET).findings if own.code == "not-solved"]
+    assert [own.severity for own in found] == severities
+    assert all("glibc 2.34 or newer" in own.message for own in found if own.severity == "warning")
