@@ -65,17 +65,19 @@ def measure(command: list[str], folder: Path, cpu: bool = False) -> tuple[float,
 
 
 def solved_fixes(envsolve: str, every: int) -> None:
-    seconds = {}
+    seconds, proved = {}, 0
     cases = [(path.parent, json.loads(path.read_text())) for path in sorted(CASES.glob("*/case.json"))]
     editable = ("requirements.txt", "environment.yml")
     failing = [(folder, case) for folder, case in cases if case.get("expect") == "fail"]
     for folder, case in [(folder, case) for folder, case in failing if case.get("input") in editable][::every]:
         target = [f"--{key}={case[key]}" for key in ("gpu", "driver", "platform") if case.get(key)]
         command = [envsolve, "fix", case["input"], "--source", "pypi,conda-forge", *target]
-        measure(command, folder)
+        report = subprocess.run([*command, "--format", "json"], cwd=folder, capture_output=True).stdout
+        proved += json.loads(report)["proof"] == "solved"
         seconds[folder.name] = measure(command, folder)[0]
     slowest = max(seconds, key=seconds.__getitem__)
     print(f"solved fix, {len(seconds)} cases: median {statistics.median(seconds.values()):.1f} s (at most 5)")
+    print(f"solved fix, proved by a solver: {proved}")  # An unreachable source would only look fast.
     print(f"solved fix, slowest: {seconds[slowest]:.1f} s (at most 30), {slowest}")
 
 
