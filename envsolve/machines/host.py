@@ -6,7 +6,6 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Mapping
-from itertools import chain
 
 from envsolve.model.machine import ENVIRONMENT_MARKS
 
@@ -30,8 +29,8 @@ def text_of(path: str, limit: int = 2**16) -> str:
         return ""
 
 
-def names_in(directory: str) -> list[str]:
-    return sorted(_unsorted(directory))
+def names_in(directory: str, starting: str | tuple[str, ...] = "") -> list[str]:
+    return sorted([name for name in _unsorted(directory) if name.startswith(starting)])
 
 
 def _unsorted(directory: str) -> list[str]:
@@ -105,8 +104,8 @@ def holds_cuda(environ: Mapping[str, str]) -> bool:
     NVIDIA's `base` images do.
     """
     marks = ("libnvrtc.so.", "libcublas.so.", *(["libcudart.so."] if environ.get("CUDA_VERSION") else []))
-    listing = "/".join(["", *chain.from_iterable(map(_unsorted, library_directories(environ)))])
-    return any(f"/{mark}" in listing for mark in marks)
+    listings = ("/".join(["", *_unsorted(folder)]) for folder in library_directories(environ))
+    return any(f"/{mark}" in listing for listing in listings for mark in marks)
 
 
 def active_python(environ: Mapping[str, str]) -> str:

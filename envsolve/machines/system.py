@@ -13,7 +13,7 @@ from envsolve.model.versions import cuda_numbered, minor, numbers
 
 # Libraries whose file names carry the toolkit's own version, and cuDNN. cuBLAS's does only from CUDA 12.
 _LIBRARY = re.compile(r"lib(cudart|nvrtc|nvJitLink|cublas|cudnn)\.so\.(\d+(?:\.\d+)*)")
-_DRIVER_LIBRARY = re.compile(r"libcuda\.so\.(\d{3}(?:\.\d{1,3}){1,2})")
+_DRIVER_LIBRARY = r"libcuda\.so\.(\d{3}(?:\.\d{1,3}){1,2})"
 
 
 def system(environ: Mapping[str, str]) -> System:
@@ -34,16 +34,17 @@ def system(environ: Mapping[str, str]) -> System:
 
 def _configured_folders() -> list[str]:
     folder = host.at("etc/ld.so.conf.d")
-    texts = (
-        host.text_of(os.path.join(folder, name)) for name in sorted(host.names_in(folder)) if name.endswith(".conf")
-    )
+    texts = (host.text_of(os.path.join(folder, name)) for name in host.names_in(folder) if name.endswith(".conf"))
     return [host.at(line.strip().lstrip("/")) for text in texts for line in text.splitlines() if line.startswith("/")]
 
 
-def _compat(folders: Iterable[str]) -> str:
+def _compat(folders: list[str]) -> str:
     """The version of the first libcuda that the loader finds, if that is cuda-compat's."""
+    if not any("compat" in folder for folder in folders):
+        return ""
     for folder in folders:
-        versions = [found[1] for found in map(_DRIVER_LIBRARY.fullmatch, host.names_in(folder)) if found]
+        matches = (re.fullmatch(_DRIVER_LIBRARY, name) for name in host.names_in(folder, "libcuda.so."))
+        versions = [found[1] for found in matches if found]
         if versions:
             return max(versions, key=numbers) if "compat" in folder else ""
     return ""
@@ -57,7 +58,7 @@ def _libraries(folders: Iterable[str]) -> dict[str, str]:
     """The newest version of each library in the first folder that has it."""
     found: dict[str, str] = {}
     for folder in folders:
-        matches = filter(None, map(_LIBRARY.fullmatch, host.names_in(folder)))
+        matches = filter(None, map(_LIBRARY.fullmatch, host.names_in(folder, ("libcu", "libnv"))))
         for match in sorted(matches, key=lambda match: numbers(match[2]), reverse=True):
             library = match[1].lower()
             found.setdefault(library, ".".join(match[2].split(".")[: 3 if library == CUDNN else 2]))
