@@ -1,5 +1,3 @@
-import sys
+from envsolve.cli import run_and_exit
 
-from envsolve.cli import main
-
-sys.exit(main())
+run_and_exit()

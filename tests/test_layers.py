@@ -74,3 +74,17 @@ def test_modules_import_each_other_in_no_circle():
         if module != "envsolve"  # It names the public API, and others read its version.
     }
     assert set(TopologicalSorter(graph).static_order()) == paths.keys()
+
+
+def test_the_program_ends_only_after_its_threads_and_exit_handlers():
+    program = """
+import atexit, threading, envsolve.cli as cli
+def main():
+    atexit.register(print, "handler", flush=True)
+    threading.Timer(0.1, print, ["thread"], {"flush": True}).start()
+    return 3
+cli.main = main
+cli.run_and_exit()
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stdout.split()) == (3, ["thread", "handler"])

@@ -1,8 +1,11 @@
 """The command line."""
 
+import atexit
 import gc
+import os
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 __all__ = ["main"]
 
@@ -13,7 +16,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     from envsolve.cli import dispatch, streams
 
     words = list(sys.argv[1:] if argv is None else argv)
-    status = streams.guarded(lambda: dispatch.run(words))
-    if argv is None:
-        gc.freeze()  # The process is about to end; a last collection would only delay that.
-    return status
+    return streams.guarded(lambda: dispatch.run(words))
+
+
+def run_and_exit() -> NoReturn:
+    """The `envsolve` program. It ends once threads and exit handlers are done, without freeing each object first."""
+    status: int | None = None
+    # Registered first, so it runs last. After an exception there is no status, and Python ends as usual.
+    atexit.register(lambda: status is None or os._exit(status))
+    status = main()
+    sys.exit(status)

@@ -1,7 +1,5 @@
 """Which machines to judge: each field from the highest-ranking place that states it, and last from a probe."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -37,7 +35,7 @@ class _PartialMachine(NamedTuple):
     def pasted(self) -> bool:
         return self.machine.origin.startswith(PASTE)
 
-    def but(self, place: str = "", **changes: Any) -> _PartialMachine:
+    def but(self, place: str = "", **changes: Any) -> "_PartialMachine":
         """With changes to the machine, whose origin then names the place that made them."""
         origin = self.machine.origin
         if place and place not in origin.split(", "):

@@ -1,7 +1,5 @@
 """CUDA toolkits, driver branches, architectures and cuDNN."""
 
-from __future__ import annotations
-
 from functools import cache
 from typing import NamedTuple, cast
 

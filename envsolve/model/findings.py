@@ -25,9 +25,12 @@ class Evidence(Value):
     source: str
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+@dataclass(kw_only=True, eq=False, repr=False)
 class Need(Value):
-    """Something that a build cannot do without. `model/needs.py` has the kinds."""
+    """Something that a build cannot do without. `model/needs.py` has the kinds.
+
+    A need is hashed, so never change one. Declaring each kind `frozen` would slow every start.
+    """
 
     code: str
     """The code of the finding that reports it unmet."""

@@ -1,7 +1,5 @@
 """GPU architectures, what compiled code targets, and which code the driver will load on which GPU."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from functools import cache
@@ -25,7 +23,7 @@ class Arch(Value):
     minor: int
 
     @staticmethod
-    def of(sm: int) -> Arch:
+    def of(sm: int) -> "Arch":
         return Arch(*divmod(sm, 10))
 
     @property
@@ -55,7 +53,7 @@ class Target(NamedTuple):
 
     @staticmethod
     @cache
-    def parse(text: str) -> Target:
+    def parse(text: str) -> "Target":
         """Read `86`, `sm_90a`, `compute_80` or, with its ISA, `86@7.7`."""
         match = re.fullmatch(r"(?:sm_|compute_|ptx_)?(\d{2,3})([af]?)(?:@(\d+\.\d+))?", text)
         if not match:
@@ -86,7 +84,7 @@ class Group(NamedTuple):
 
     @staticmethod
     @cache
-    def parse(sass: str, ptx: str = "", size: int = 1) -> Group:
+    def parse(sass: str, ptx: str = "", size: int = 1) -> "Group":
         """Read two space-separated lists of targets."""
         return Group(tuple(map(Target.parse, sass.split())), tuple(map(Target.parse, ptx.split())), size)
 

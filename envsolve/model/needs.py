@@ -19,7 +19,7 @@ class DriverNeed(Need):
     """A driver that is new enough. The subject is the oldest version that will do."""
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+@dataclass(kw_only=True, eq=False, repr=False)
 class LibraryNeed(Need):
     """A copy of a CUDA library, or a compiler, from a package, the base image or the host."""
 
@@ -40,7 +40,7 @@ class OwnCopyNeed(Need):
     """The wheel's own copy of a library, the subject, which another on LD_LIBRARY_PATH displaces."""
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+@dataclass(kw_only=True, eq=False, repr=False)
 class PackageNeed(Need):
     """Something that another package must be, if it is installed."""
 
@@ -56,7 +56,7 @@ class PackageNeed(Need):
         raise NotImplementedError
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+@dataclass(kw_only=True, eq=False, repr=False)
 class ReleaseNeed(PackageNeed):
     """A release within a PEP 440 range."""
 
@@ -90,7 +90,7 @@ class SymbolNeed(ReleaseNeed):
         return bool(rebuilt and not self.constraint.startswith("!=")) or ReleaseNeed.met_by(self, other)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+@dataclass(kw_only=True, eq=False, repr=False)
 class CudaNeed(PackageNeed):
     """A build for one of these CUDA releases, or for no GPU. With none listed, only a CPU build will do."""
 

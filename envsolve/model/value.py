@@ -1,4 +1,4 @@
-"""The base of the frozen dataclasses that every command loads."""
+"""The base of the value dataclasses that every command loads."""
 
 
 class Value:

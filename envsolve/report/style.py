@@ -1,7 +1,5 @@
 """Colour, wrapping, and making text from a user's file safe for a terminal and for a CI log."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Sequence
@@ -74,7 +72,7 @@ class Style(NamedTuple):
     """Where prose wraps. Off a terminal it does not, so that grep finds a whole message."""
 
     @staticmethod
-    def of(stream: TextIO) -> Style:
+    def of(stream: TextIO) -> "Style":
         if not stream.isatty():
             return Style()
         try:
