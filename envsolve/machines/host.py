@@ -30,12 +30,8 @@ def text_of(path: str, limit: int = 2**16) -> str:
 
 
 def names_in(directory: str, starting: str | tuple[str, ...] = "") -> list[str]:
-    return sorted([name for name in _unsorted(directory) if name.startswith(starting)])
-
-
-def _unsorted(directory: str) -> list[str]:
     try:
-        return os.listdir(directory)
+        return sorted([name for name in os.listdir(directory) if name.startswith(starting)])
     except (OSError, ValueError):
         return []
 
@@ -104,8 +100,7 @@ def holds_cuda(environ: Mapping[str, str]) -> bool:
     NVIDIA's `base` images do.
     """
     marks = ("libnvrtc.so.", "libcublas.so.", *(["libcudart.so."] if environ.get("CUDA_VERSION") else []))
-    listings = ("/".join(["", *_unsorted(folder)]) for folder in library_directories(environ))
-    return any(f"/{mark}" in listing for listing in listings for mark in marks)
+    return any(names_in(folder, marks) for folder in library_directories(environ))
 
 
 def active_python(environ: Mapping[str, str]) -> str:
