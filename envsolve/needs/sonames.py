@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -26,7 +26,8 @@ _OWN_NUMBERS = ("cufft", "curand", "cusolver", "cusparse")
 """The parts of the toolkit whose sonames do not follow CUDA's version; `sonames.csv` has them."""
 _TOOLKIT = ("cudart", "cublas", "nvrtc", *_OWN_NUMBERS)
 _NCCL = "nccl"
-_JUDGED = (*_TOOLKIT, CUDNN, _NCCL)
+_Lacking = Mapping[str, list[LibraryCopy]]
+"""The sonames that nothing answers to, each with the copies of its library that are of another version."""
 
 
 def needed(package: Package) -> list[str]:
@@ -46,23 +47,24 @@ class _Cure(NamedTuple):
     folders: tuple[str, ...] = ()
 
 
-def _from_conda(context: RuleContext, package: Package) -> _Cure:
+def _from_conda(stack: Stack, lacking: _Lacking) -> _Cure:
     """Where conda supplies the toolkit, it also has the two libraries that are not part of it."""
-    toolkits = (copy.package for copy in context.stack.copies("cublas") if copy.kind == "conda")
+    toolkits = (copy.package for copy in stack.copies("cublas") if copy.kind == "conda")
     toolkit = next((own for own in toolkits if own and own.named), None)
-    lacking = [sonames.first(names) for names in _lacking(context, package, _JUDGED)]
-    if not toolkit or any(own.library in _TOOLKIT or context.stack.copies(own.library) for own in lacking):
+    missing = list(map(sonames.first, lacking))
+    wanted = [own for own in missing if own.library in (CUDNN, _NCCL)]
+    of_another_version = any(stack.copies(own.library) for own in wanted)
+    if not toolkit or of_another_version or any(own.library in _TOOLKIT for own in missing):
         return _Cure()
-    return _Cure(tuple((toolkit.step, Pin(own.library, "conda", f"{major(own.version)}.*")) for own in lacking))
+    return _Cure(tuple((toolkit.step, Pin(own.library, "conda", f"{major(own.version)}.*")) for own in wanted))
 
 
-def _from_wheels(context: RuleContext, package: Package) -> _Cure:
+def _from_wheels(context: RuleContext, package: Package, lacking: _Lacking) -> _Cure:
     """With the wheels' folders, if the package must be shown them."""
     stack, rows = context.stack, list[Row]()
     site = "" if package.build and package.build.finds_wheels else _site_packages(stack, package)
-    for names in _lacking(context, package):
+    for names, copies in lacking.items():
         library = sonames.first(names).library
-        copies = _copies(stack, library, context.matrix)
         # Two cuDNN wheels would write the same folder.
         taken = library == CUDNN and any(copy.kind in ("wheel", "bundled") for copy in copies)
         if site is None or taken or not (found := _wheels(package, names, context.matrix)):
@@ -72,12 +74,9 @@ def _from_wheels(context: RuleContext, package: Package) -> _Cure:
     return _Cure(tuple((package.step, Pin(row["wheel"], "pip", row["constraint"])) for row in rows), tuple(folders))
 
 
-def _lacking(context: RuleContext, package: Package, among: Container[str] | None = None) -> Iterator[str]:
-    for names in needed(package):
-        library = sonames.first(names).library
-        copies = _copies(context.stack, library, context.matrix)
-        if (among is None or library in among) and not any(answers_to(copy, names) for copy in copies):
-            yield names
+def _lacking(context: RuleContext, package: Package) -> _Lacking:
+    present = {names: _copies(context.stack, sonames.first(names).library, context.matrix) for names in needed(package)}
+    return {names: copies for names, copies in present.items() if not any(answers_to(copy, names) for copy in copies)}
 
 
 def _site_packages(stack: Stack, package: Package) -> str | None:
@@ -135,8 +134,9 @@ def _unmet(context: RuleContext, code: str, package: Package, names: str) -> Fin
     if any(_in_reach(stack, package, copy) for copy in serving):
         return None
     row = next(iter(_wheels(package, names, context.matrix)), None)
-    by_conda = _from_conda(context, package)
-    cure = by_conda if by_conda.additions else _from_wheels(context, package)
+    lacking = _lacking(context, package)
+    by_conda = _from_conda(stack, lacking)
+    cure = by_conda if by_conda.additions else _from_wheels(context, package, lacking)
     need = SonameNeed(
         code=code,
         library=library,
