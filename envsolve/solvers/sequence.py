@@ -31,13 +31,12 @@ def with_newer_glibc(variant: Variant, machine: Machine, python: str, options: S
     target = start(variant, machine, python, options.matrix).target
     if target.windows or target.machine.glibc:
         return None
-    solved = None
-    for glibc in reversed(NEWER_GLIBCS):
-        outcome = solve(variant, replace(machine, glibc=glibc), python, options)
-        if not isinstance(outcome, Solved):
-            break
-        solved = outcome
-    return solved
+    *older, newest = (replace(machine, glibc=glibc) for glibc in NEWER_GLIBCS)
+    on_newest = solve(variant, newest, python, options)
+    if not isinstance(on_newest, Solved):
+        return None
+    outcomes = (solve(variant, own, python, options) for own in older)
+    return next((outcome for outcome in outcomes if isinstance(outcome, Solved)), on_newest)
 
 
 def _solve(variant: Variant, machine: Machine, python: str, options: SolveOptions) -> Solved | Unsatisfiable:
