@@ -55,9 +55,8 @@ def prepare(folder: Path) -> list[str]:
 
 def measure(command: list[str], folder: Path, cpu: bool = False) -> tuple[float, int]:
     """Seconds, of the clock or of the processor, and peak megabytes."""
-    variables = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     start = time.perf_counter()
-    child = subprocess.Popen(command, cwd=folder, env=variables, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    child = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
     if os.waitstatus_to_exitcode(status) not in (0, 1, 3):
         sys.exit(f"{' '.join(command[:3])} did not run")
@@ -91,6 +90,7 @@ def main() -> None:
     )
     parser.add_argument("--inspect", metavar="LIBRARY", help="also time `inspect` on it against cuobjdump")
     options = parser.parse_args()
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     envsolve = str(Path(sys.executable).with_name("envsolve"))
     with tempfile.TemporaryDirectory() as scratch:
         many = prepare(Path(scratch))
