@@ -176,7 +176,7 @@ def _targets(groups: Sequence[Group]) -> Group:
 
 
 def _fills_gap(group: Group, chosen: Group) -> bool:
-    """Whether it is for one generation that a list skips. The two are then alternatives, as in cuTENSOR."""
+    """Whether it is for one generation that a list skips. The two are then alternatives."""
     spanned, own = _generations(chosen), _generations(group)
     unserved = any(chosen.fit(target.arch) == "none" for target in group.sass)
     return len(own) == 1 and unserved and min(spanned) < min(own) < max(spanned) and own.isdisjoint(spanned)
